@@ -1,0 +1,58 @@
+"""From a post to a verdict, through the command line, on real releases."""
+
+import subprocess
+
+from tests.support.desk import EXAMPLES, outcomes
+
+
+def run_script(desk, version, folder):
+    python = next(each["python"] for each in desk.json("toolkit", "list") if each["version"] == version)
+    return subprocess.run([python, folder / "repro.py"], capture_output=True, text=True)
+
+
+def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
+    desk.borrow(toolkits, "2.3.0")
+    added = desk.json("add", EXAMPLES / "upsampling-post.txt")
+    assert added["reported"] == {"toolkit": "rknn-toolkit2", "version": "2.3.0", "driver": None, "chip": "rk3588"}
+    assert [(bug["status"], bug["title"]) for bug in added["bugs"]] == [("open", "Resize (linear): wrong values")]
+    assert desk.json("add", EXAMPLES / "pooling-head-post.md")["bugs"][0]["status"] == "not-reproduced"
+
+    desk.borrow(toolkits, "2.3.2")
+    assert "Bug 2 has regressed" in desk.run("rerun", "--fail-on-regression", status=1).stderr
+    upsampling, head = desk.json("list")
+    assert (upsampling["status"], head["status"]) == ("fixed", "regressed")
+    small, original = upsampling["reproducers"]
+    assert (small["minimized"], small["ops"], small["original"]) == (True, ["Resize"], original["id"])
+    assert outcomes(small) == outcomes(original) == [("2.3.0", "mismatch", None), ("2.3.2", "pass", "fixed")]
+    assert all(cell["runs"] >= 5 and cell["parents"] >= 2 for cell in original["history"])
+    assert "side = 24, from the text" in original["assumptions"]
+    assert [(claim["kind"], claim["version"], claim["check"]) for claim in upsampling["claims"]] == [
+        ("fails", "2.3.0", "confirmed"),
+        ("fixed", "2.3.2", "confirmed"),
+    ]
+    assert head["reproducers"][0]["ops"] == ["ReduceMean", "LayerNormalization"]
+
+    desk.borrow(toolkits, "2.5.0")
+    assert [(each["id"], each["was"], each["status"]) for each in desk.json("rerun")["changed"]] == [
+        (2, "regressed", "fixed")
+    ]
+    head = desk.json("show", 2, "--logs")
+    assert outcomes(head["reproducers"][0]) == [
+        ("2.3.0", "pass", None),
+        ("2.3.2", "error", "regressed"),
+        ("2.5.0", "pass", "fixed"),
+    ]
+    assert "Invalid rank for input" in head["logs"][0]["log"]
+    statuses = [each["value"] for each in head["transitions"] if each["kind"] == "status"]
+    assert statuses == ["needs-runner", "not-reproduced", "regressed", "fixed"]
+
+    before = desk.json("list")
+    assert desk.json("rerun")["runs"] == 0
+    assert desk.json("add", EXAMPLES / "upsampling-post.txt")["report"] == added["report"]
+    assert desk.json("list") == before
+    assert "Fixed in 2.3.2" in desk.run("show", 1).stdout
+
+    desk.run("export", 1, "out")
+    on_bad, on_good = (run_script(desk, version, desk.folder / "out") for version in ("2.3.0", "2.3.2"))
+    assert (on_bad.returncode, on_good.returncode) == (1, 0), on_bad.stderr + on_good.stderr
+    assert "the outputs are wrong" in on_bad.stderr

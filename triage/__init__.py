@@ -1,0 +1,1 @@
+"""Issue-triage bot and regression database for Rockchip's RKNN toolkit."""

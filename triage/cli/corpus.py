@@ -1,0 +1,51 @@
+"""Commands that move reproducers in and out of the database."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from triage.cli.output import AsJson, TerminalProgress, print_json, printable
+from triage.cli.reading import BugNumber
+from triage.locations import shipped
+
+commands = typer.Typer()
+
+
+@commands.command()
+def export(
+    bug: BugNumber,
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    reproducer: Annotated[str | None, typer.Option(metavar="ID", help="This one, not the smallest.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a bug's smallest reproducer to a folder, with a repro.py that needs only the toolkit."""
+    from triage.workflows.export import export_bug
+    from triage.workflows.lab import open_lab
+
+    with open_lab(TerminalProgress()) as lab:
+        files = export_bug(lab, bug, folder, reproducer)
+    if as_json:
+        print_json({"bug": bug, "folder": str(folder), "files": files})
+    else:
+        print(
+            printable(f"Wrote {len(files)} files. Run `python {folder / 'repro.py'}` where the toolkit is installed.")
+        )
+
+
+@commands.command("import")
+def import_reproducers(
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the shipped corpus.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load reproducer folders. `triage rerun` then runs them."""
+    from triage.workflows.importing import import_folders
+    from triage.workflows.lab import open_lab
+
+    with open_lab(TerminalProgress()) as lab:
+        imported = import_folders(lab, folder or shipped("reproducers"))
+    if as_json:
+        print_json([{"folder": each.folder, "bug": each.bug_id, "changed": each.changed} for each in imported])
+    else:
+        changed = sum(each.changed for each in imported)
+        print(f"Imported {changed} folders; {len(imported) - changed} were there already. `triage rerun` runs them.")

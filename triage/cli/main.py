@@ -1,0 +1,33 @@
+"""The `triage` command."""
+
+import signal
+import sys
+
+import typer
+
+from triage.cli import corpus, reading, running, toolkit
+from triage.cli.output import say
+from triage.errors import TriageError
+
+app = typer.Typer(
+    help="Turns reports of RKNN toolkit bugs into reproducers, and tells which release fixed or broke each.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (running.commands, reading.commands, corpus.commands):
+    app.add_typer(commands)
+app.add_typer(toolkit.commands, name="toolkit")
+
+
+def main() -> None:
+    # Unwinds like Ctrl-C does, so that verdicts are stored and children ended.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="triage")
+    except TriageError as error:
+        say(f"Error: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,77 @@
+"""Standard output is for results; progress and errors go to standard error."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from triage.progress import Advance, Progress
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Text from posts and logs must not steer the terminal."""
+    return _UNPRINTABLE.sub("\ufffd", str(text))
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def exit_if_faults(faults: Sequence[str]) -> None:
+    for fault in faults:
+        say(f"Error: {fault}")
+    if faults:
+        raise typer.Exit(1)
+
+
+class TerminalProgress(Progress):
+    """Bars on a terminal, and plain lines anywhere else."""
+
+    def note(self, text: str) -> None:
+        say(text)
+
+    @contextmanager
+    def task(self, description: str) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield _Lines(description).advance
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[count]}"),
+            progress.TimeElapsedColumn(),
+        )
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+            bar = bars.add_task(printable(description), total=None, count="")
+            yield lambda done, total: bars.update(bar, completed=done, total=total, count=f"{done}/{total}")
+
+
+class _Lines:
+    _SECONDS_APART = 10
+
+    def __init__(self, description: str) -> None:
+        self._description = description
+        self._said_at = time.monotonic()
+        say(description)
+
+    def advance(self, done: int, total: int) -> None:
+        if time.monotonic() - self._said_at > self._SECONDS_APART:
+            self._said_at = time.monotonic()
+            say(f"{self._description}: {done}/{total}")

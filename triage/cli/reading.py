@@ -1,0 +1,98 @@
+"""Commands that only read."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from triage.cli.output import AsJson, print_json, printable, say
+from triage.errors import InputError
+from triage.locations import Locations
+
+if TYPE_CHECKING:
+    from triage.store.database import Database
+
+commands = typer.Typer()
+
+BugNumber = Annotated[int, typer.Argument(metavar="BUG", min=1, max=2**31 - 1, help="The bug's number.")]
+
+
+@commands.command("list")
+def list_bugs(
+    status: Annotated[list[str] | None, typer.Option(help="Only bugs with this status.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the bugs, with what was measured and what was only reported."""
+    if status:
+        from triage.domain.status import Status
+
+        if unknown := set(status) - set(Status):
+            raise InputError(f"There is no status {unknown.pop()!r}. Choose from {', '.join(Status)}.")
+    with _database() as database:
+        bugs = [bug for bug in _documents(database).values() if not status or bug["status"] in status]
+    if as_json:
+        print_json(bugs)
+    elif bugs:
+        from triage.cli.tables import print_bugs
+
+        print_bugs(bugs)
+    else:
+        say("No bugs with that status." if status else "No bugs yet. Try `triage add FILE` or `triage import`.")
+
+
+@commands.command()
+def show(
+    bug: BugNumber,
+    logs: Annotated[bool, typer.Option("--logs", help="Add the last log of each failure.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show one bug: its verdict, claims, reproducers and their runs."""
+    with _database() as database:
+        document = _documents(database, [bug]).get(bug)
+        if document is None:
+            raise InputError(f"There is no bug {bug}. `triage list` shows those there are.")
+        if logs:
+            document["logs"] = _failure_logs(database, document)
+    if as_json:
+        print_json(document)
+        return
+    from triage.cli.tables import print_bug
+
+    print_bug(document)
+    for log in document.get("logs", ()):
+        print(printable(f"\n--- {log['reproducer'][:12]} on {log['environment']}: {log['outcome']}\n{log['log']}"))
+
+
+@contextmanager
+def _database() -> Iterator["Database"]:
+    from triage.store.database import Database
+
+    with closing(Database(Locations.from_environment().database_url)) as database:
+        yield database
+
+
+def _documents(database: "Database", bug_ids: list[int] | None = None) -> dict[int, dict[str, Any]]:
+    from triage.store.verdicts import bugs_without_verdict, documents
+
+    with database.read() as connection:
+        lacking = bugs_without_verdict(connection)
+    if lacking:
+        from triage.workflows.verdicts import refresh
+
+        refresh(database, lacking)
+    with database.read() as connection:
+        return documents(connection, bug_ids)
+
+
+def _failure_logs(database: "Database", bug: dict[str, Any]) -> list[dict[str, str]]:
+    from triage.domain.runs import Outcome
+    from triage.store.runs import latest_logs
+
+    with database.read() as connection:
+        return [
+            {"reproducer": each["id"], "environment": f"{place.label}, {place.track}", "outcome": outcome, "log": log}
+            for each in bug["reproducers"]
+            for place, outcome, log in latest_logs(connection, each["id"])
+            if outcome is not Outcome.PASS
+        ]

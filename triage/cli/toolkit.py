@@ -1,0 +1,100 @@
+"""`triage toolkit`: installing, listing and removing releases."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from triage.cli.output import AsJson, TerminalProgress, exit_if_faults, print_json, say
+from triage.errors import ConfinementError, InputError, TriageError
+from triage.locations import Locations
+
+if TYPE_CHECKING:
+    from triage.runners.simulator import Installation
+
+commands = typer.Typer(help="Install, list and remove toolkit releases.", no_args_is_help=True)
+
+Specs = Annotated[list[str], typer.Argument(metavar="SPEC...", help="Such as rknn-toolkit2==2.3.2.")]
+
+
+@commands.command()
+def install(
+    specs: Specs,
+    wheel: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="Install from this wheel.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Rebuild it even if it is there.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Build an environment for each release, and check it with a healthy model."""
+    from triage.domain.products import Toolkit
+    from triage.toolkits.installer import Installer
+    from triage.workflows.lab import open_lab
+
+    toolkits = [Toolkit.parse(spec) for spec in specs]
+    if wheel and len(toolkits) > 1:
+        raise InputError("--from takes one toolkit at a time.")
+    installed, faults = [], []
+    with open_lab(TerminalProgress()) as lab:
+        installer = Installer(lab.shelf, lab.settings, lab.policy, lab.progress)
+        for toolkit in toolkits:
+            try:
+                installed.append(installer.install(toolkit, wheel, force))
+            except (InputError, ConfinementError):
+                raise
+            except TriageError as error:
+                faults.append(str(error))
+    _print(installed, as_json)
+    exit_if_faults(faults)
+
+
+@commands.command("list")
+def list_toolkits(as_json: AsJson = False) -> None:
+    """List the installed releases."""
+    from triage.toolkits.shelf import Shelf
+
+    installed = Shelf(Locations.from_environment().cache).installed()
+    _print(installed, as_json)
+    if not installed:
+        say("No toolkit is installed. Try `triage toolkit install rknn-toolkit2==2.3.2`.")
+
+
+@commands.command()
+def remove(specs: Specs, as_json: AsJson = False) -> None:
+    """Delete releases' environments. Their runs stay in the database."""
+    from triage.domain.products import Toolkit
+    from triage.toolkits.shelf import Shelf
+
+    shelf = Shelf(Locations.from_environment().cache)
+    toolkits = [Toolkit.parse(spec) for spec in specs]
+    if absent := [toolkit for toolkit in toolkits if not shelf.holds(toolkit)]:
+        raise InputError(f"{absent[0]} is not installed.")
+    for toolkit in toolkits:
+        with shelf.locked(toolkit, TerminalProgress()):
+            shelf.withdraw(toolkit)
+        say(f"Removed {toolkit}")
+    if as_json:
+        print_json(list(map(str, toolkits)))
+
+
+def _print(installed: list["Installation"], as_json: bool) -> None:
+    documents = list(map(_document, installed))
+    if as_json:
+        print_json(documents)
+    elif documents:
+        from triage.cli.tables import console, table
+
+        rows = (
+            (each["spec"], each["packages"].get("torch"), each["built_at"][:10], each["python"]) for each in documents
+        )
+        console().print(table(("Toolkit", "torch", "Built", "Python"), rows))
+
+
+def _document(installation: "Installation") -> dict[str, Any]:
+    return {
+        "spec": str(installation.toolkit),
+        "toolkit": installation.toolkit.product,
+        "version": installation.toolkit.version,
+        "python": str(installation.python),
+        "built_at": datetime.fromtimestamp(installation.built_at, UTC).isoformat(timespec="seconds"),
+        "packages": installation.packages,
+    }

@@ -1,0 +1,1 @@
+"""Reproducer folders: the form in which bugs are shipped, exported and imported."""

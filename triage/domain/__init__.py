@@ -1,0 +1,1 @@
+"""The nouns, signatures, comparison and verdicts. Pure: no SQL, processes or network."""

@@ -1,0 +1,32 @@
+"""What one report has to say about one bug, ready to be stored."""
+
+from dataclasses import dataclass
+
+from triage.domain.bug import Role
+from triage.domain.report import Claim, Reported
+from triage.domain.reproducer import Reproducer
+
+
+@dataclass(frozen=True)
+class Entry:
+    reproducer: Reproducer
+    role: Role = Role.ORIGINAL
+    label: str = ""
+    assumptions: tuple[str, ...] = ()
+    # An original that needs no reducing.
+    is_minimal: bool = False
+
+
+@dataclass(frozen=True)
+class Filing:
+    # Tells the bugs of one report apart, so that reading it again finds the same ones.
+    label: str
+    title: str
+    reported: Reported
+    entries: tuple[Entry, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    # What to ask the poster for.
+    missing: tuple[str, ...] = ()
+    description: str = ""
+    # A title that somebody chose, which no automatic one replaces.
+    title_is_final: bool = False

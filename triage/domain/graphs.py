@@ -1,0 +1,75 @@
+"""Reading ONNX models as data. Checking and running them is for the sandbox."""
+
+from collections.abc import Iterator
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from triage.domain.reproducer import digest
+from triage.errors import ModelError
+
+
+def parse_model(data: bytes) -> onnx.ModelProto:
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError:
+        raise ModelError("it is not an ONNX file, or it is cut short") from None
+    if not model.graph.output or not model.opset_import:
+        raise ModelError("it is not a whole ONNX model: it declares no outputs or no opset")
+    return model
+
+
+def opset_of(model: onnx.ModelProto) -> int:
+    return max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=0)
+
+
+def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """Old models list their weights as inputs too."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return [value for value in model.graph.input if value.name not in weights]
+
+
+def ops_of(model: onnx.ModelProto) -> tuple[str, ...]:
+    return tuple(node.op_type for node in model.graph.node if node.op_type != "Constant")
+
+
+def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def names_read_by(node: onnx.NodeProto) -> list[str]:
+    """Its inputs, and whatever its branches and loop bodies take from outside."""
+    names = [name for name in node.input if name]
+    for graph in subgraphs_of(node):
+        own = {each.name for each in graph.input} | {each.name for each in graph.initializer}
+        own |= {name for inner in graph.node for name in inner.output}
+        read = [name for inner in graph.node for name in names_read_by(inner)]
+        names += [name for name in (*read, *(each.name for each in graph.output)) if name not in own]
+    return names
+
+
+def structure_of(model: onnx.ModelProto) -> str:
+    """A digest that is the same for two models that differ only in names and in the values of weights."""
+    labels: dict[str, object] = {"": None}
+    for index, value in enumerate(fed_inputs(model)):
+        labels[value.name] = index, value.type.SerializeToString()
+    for tensor in model.graph.initializer:
+        is_weight = tensor.data_type == onnx.TensorProto.FLOAT
+        labels[tensor.name] = (list(tensor.dims), None if is_weight else onnx.numpy_helper.to_array(tensor).tobytes())
+    parts = []
+    for index, node in enumerate(model.graph.node):
+        attributes = sorted(attribute.SerializeToString() for attribute in node.attribute)
+        parts.append((node.op_type, attributes, [labels.get(name) for name in node.input]))
+        labels.update({name: ("node", index, place) for place, name in enumerate(node.output)})
+    return digest(repr((parts, [labels.get(value.name) for value in model.graph.output])).encode())
+
+
+def describe_ops(model: onnx.ModelProto) -> str:
+    """Such as "Resize (linear)" or "ReduceMean, Gemm"."""
+
+    def described(node: onnx.NodeProto) -> str:
+        mode = next((each.s.decode(errors="replace") for each in node.attribute if each.name == "mode"), None)
+        return f"{node.op_type} ({mode})" if mode else node.op_type
+
+    return ", ".join(dict.fromkeys(described(node) for node in model.graph.node if node.op_type != "Constant"))

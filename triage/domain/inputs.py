@@ -1,0 +1,67 @@
+"""Making up inputs for a model that came without any."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from triage.domain.options import Options
+from triage.domain.tensors import Array
+from triage.errors import LimitError
+
+Shape = tuple[int, ...]
+
+MAX_ELEMENTS = 1 << 27
+# A divisor this large means that the input is an image of 0 to 255.
+_IMAGE_STD = 16
+
+
+def random_inputs(
+    shapes: Sequence[Shape],
+    dtypes: Sequence[np.dtype[np.generic]],
+    options: Options,
+    example: Sequence[Array] = (),
+    positive: bool = False,
+) -> tuple[Array, ...]:
+    """The same on every machine. Floats are exact in float16, so that rounding them costs nothing."""
+    if sum(map(math.prod, shapes)) > MAX_ELEMENTS:
+        raise LimitError(f"its inputs have more than the {MAX_ELEMENTS:,} elements allowed")
+    # Unlike the newer generators, this one keeps its stream from release to release.
+    random = np.random.RandomState(0)
+    arrays = []
+    for index, (shape, dtype) in enumerate(zip(shapes, dtypes, strict=True)):
+        posted = example[index] if len(example) == len(shapes) else None
+        normalization = options.normalization(index)
+        values: Array
+        if dtype.kind != "f":
+            # 0 and 1 are valid as indices and as masks.
+            values = random.randint(0, 256 if dtype.itemsize == 1 and dtype.kind != "b" else 2, shape)
+            values = values if posted is None else posted
+        elif normalization and min(map(abs, normalization[1])) >= _IMAGE_STD:
+            values = random.randint(0, 256, shape)
+        else:
+            is_telling = posted is not None and np.isfinite(posted).all() and 0 < np.ptp(posted) < 1e4
+            values = random.uniform(0.1, 1, shape) if positive else random.standard_normal(shape)
+            values = posted if posted is not None and is_telling and not positive else values
+            if normalization:
+                mean, std = (np.reshape(each, (1, -1, 1, 1)) for each in normalization)
+                values = values * std + mean
+            values = np.asarray(np.clip(values, -6e4, 6e4), np.float16)
+        arrays.append(np.asarray(values).astype(dtype))
+    return tuple(arrays)
+
+
+def fit_options(
+    options: Options, shapes: Sequence[Shape], dtypes: Sequence[np.dtype[np.generic]]
+) -> tuple[Options, list[str]]:
+    """Leaves out mean and std where they cannot apply, and says so. The simulator applies them to images only."""
+    kept, assumptions = [], []
+    for index, (shape, dtype) in enumerate(zip(shapes, dtypes, strict=True)):
+        found = options.normalization(index)
+        fits = found and len(shape) == 4 and dtype.kind == "f" and len(found[0]) == len(found[1]) == shape[1]
+        kept.append(found if found and fits and all(found[1]) else (None, None))
+        if found and kept[-1] != found:
+            assumptions.append(f"mean and std are left out for input {index}, whose shape is {list(shape)}")
+    mean, std = zip(*kept, strict=True) if any(pair[0] for pair in kept) else ((), ())
+    return replace(options, mean_values=mean, std_values=std), assumptions

@@ -1,0 +1,215 @@
+"""Reading failures out of toolkit logs: our own, and those pasted into posts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from triage.domain.operators import operators_in
+from triage.domain.signature import Signature
+
+_MAX_LINE = 2000
+_MAX_FAILURES = 30
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_PROGRESS_BAR = re.compile(r"^I [\w ]{1,40}: {0,3}\d+%\|[^\n\]]{0,300}\]", re.MULTILINE)
+
+_METHODS = "config|load_[a-z]+|build|export_rknn|init_runtime|inference|accuracy_analysis"
+# Where a new line would start, had the paste not lost its line breaks.
+_GLUED = re.compile(rf"(?<![A-Za-z0-9_])(?=E (?:(?:{_METHODS}|RKNN): |Catch exception|  +File \"))")
+_PREFIX = re.compile(rf"\s*(?:[ET] (?:({_METHODS}): )?)?")
+_CAUGHT = re.compile(r"Catch exception when (load|build|init|export|inference)")
+_RULE = re.compile(r"\s*Ruler?: (\w+)")
+_DUMPED_OP = re.compile(r"\s*Op type: (\w+)")
+_FRAME = re.compile(r'\s*File "([^"]*)", line \d+, in (\S+)')
+_TOOLKIT_FILE = re.compile(r"(?:^|[/\\])rknn[/\\](?:api|base|utils)[/\\](?!rknn_log\.|rknn\.py)")
+_CHAINED = re.compile(r"During handling of the above|The above exception was the direct cause")
+_EXCEPTION = re.compile(r"(?<![\w.])(?:\w+\.){0,8}([A-Z]\w{0,60}(?:Error|Exception)|Exception)(?::\s*(.*)|$)", re.ASCII)
+_EXCEPTION_AFTER_FRAMES = re.compile(r"(?:\w+\.){1,8}([A-Z]\w+): (.*)|(StopIteration)$")
+_BARE_ERROR = re.compile(r"(?:Calc node|Try match|Unknow layer|Not match|Fatal: |No lowering found).*")
+_UNCAUGHT = re.compile(r"terminate called after throwing an instance of '([\w:]+)'")
+_SIGNALS = {
+    "SIGSEGV": re.compile(r"segmentation fault|\bsegfault|SIGSEGV|段错误|段錯誤|程式記憶體區段錯誤", re.I),
+    "SIGABRT": re.compile(r"\bAborted\b|SIGABRT|已放弃|已中止|已經終止"),
+    "SIGFPE": re.compile(r"floating point exception|SIGFPE|浮点数例外", re.I),
+    "SIGBUS": re.compile(r"\bbus error|SIGBUS|总线错误", re.I),
+    "SIGILL": re.compile(r"illegal instruction|SIGILL|非法指令", re.I),
+}
+_STAGES = {"export_rknn": "export", "init": "init_runtime"}
+_WARNING = re.compile(r"^E RKNN: (?:\[[\d:.]+\] )?+(?!Unkown op target)(.*)", re.MULTILINE)
+
+_AFTER_MESSAGE = re.compile(r"[\u3000-\u303f\u3400-\u9fff\uff00-\uffef`].*")
+_TENSORFLOW_OP = re.compile(r"/\w+' \(op: '\w+'\)")
+_QUOTED = re.compile(r"""(?<!\w)(?:'([^']*)(?:'|$)|"([^"]*)(?:"|$))""")
+_LABELLED_NAME = re.compile(r"\b((?:input|output|name|node|tensor|layer)s?\s?[:=]\s?)[^\s,)]+", re.I)
+_NAME_OR_NUMBER = re.compile(r"aten::\w+|[\w./\\:+-]+")
+
+
+@dataclass(frozen=True)
+class Failure:
+    signature: Signature
+    line: str
+    # Where that line starts in the text.
+    position: int
+
+
+def clean_log(text: str) -> str:
+    """Without colours, progress bars, or anything that a terminal or a database would act on."""
+    text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = _PROGRESS_BAR.sub("", _CONTROL.sub("", text))
+    return "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
+
+
+def stage_of(method: str | None) -> str | None:
+    return "load" if method and method.startswith("load") else _STAGES.get(method or "", method)
+
+
+def warnings_in(log: str) -> tuple[str, ...]:
+    """Native error lines. Some come with a right simulator run and a wrong result on the board."""
+    distinct = {plain_message(line): line[:300] for line in reversed(_WARNING.findall(log))}
+    return tuple(reversed(distinct.values()))[:10]
+
+
+def uncaught_exception(log: str) -> str | None:
+    match = _UNCAUGHT.search(log)
+    return match.group(1) if match else None
+
+
+def plain_message(message: str) -> str:
+    """The message without names, numbers and paths."""
+
+    def quoted(match: re.Match[str]) -> str:
+        text = match.group(1) or match.group(2) or ""
+        return text if text.startswith("aten::") else "_"
+
+    def word(match: re.Match[str]) -> str:
+        text = match.group()
+        body = text.rstrip(".:")
+        if text.startswith("aten::") or re.fullmatch(r"[A-Za-z+-]*", body):
+            return text
+        return "_" + text[len(body) :]
+
+    text = _LABELLED_NAME.sub(r"\1_", _QUOTED.sub(quoted, _AFTER_MESSAGE.sub("", message)))
+    text = re.sub(r"_(?:[\s,]{1,4}_)+,?", "_", _NAME_OR_NUMBER.sub(word, text))
+    return " ".join(text.split()).rstrip(".;! ")[:200]
+
+
+def failures_in(text: str) -> list[Failure]:
+    """Each distinct failure, in order. A chain of exceptions is one failure: its first."""
+    reader = _Reader()
+    for position, line in _lines(text):
+        reader.read(line, position)
+    reader.finish_dump()
+    return reader.failures
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    position = 0
+    for line in text.split("\n"):
+        for part in _GLUED.split(line):
+            if part.strip():
+                yield position, part[:_MAX_LINE].rstrip()
+            position += len(part)
+        position += 1
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.failures: list[Failure] = []
+        self._context = Signature()
+        self._in_traceback = False
+        self._chained = False
+        # Where a fusion dump starts, until an error claims it.
+        self._dump: tuple[str, int] | None = None
+
+    def finish_dump(self) -> None:
+        """A dump with no exception after it: the paste ends there, or the error came first."""
+        if self._dump is None:
+            return
+        last = self.failures[-1] if self.failures else None
+        if last and last.signature.stage == "build" and not (last.signature.kind or last.signature.rule):
+            self.failures[-1] = replace(last, signature=_filled(last.signature, self._context))
+        else:
+            self._keep(self._context, *self._dump)
+        self._dump = None
+
+    def read(self, line: str, position: int) -> None:
+        prefix = _PREFIX.match(line)
+        assert prefix
+        method, text = prefix.group(1), line[prefix.end() :]
+        if method:
+            self._context = replace(self._context, stage=stage_of(method))
+        if self._read_context(text, position):
+            return
+        match = _EXCEPTION_AFTER_FRAMES.match(text) if self._in_traceback else None
+        if match:
+            self._add(match.group(1) or match.group(3), match.group(2) or "", line, position)
+        elif (match := _EXCEPTION.search(text)) and (match.group(2) is not None or not match.start()):
+            if not (self._in_traceback and text.startswith("  ") and match.start() > 4):
+                self._add(match.group(1), match.group(2) or "", line, position)
+        elif uncaught := uncaught_exception(text):
+            self._keep(Signature(kind="SIGABRT", message=uncaught), line, position)
+        elif name := next((name for name, words in _SIGNALS.items() if words.search(text)), None):
+            self._keep(Signature(kind=name), line, position)
+        elif (method and not self._in_traceback and "version:" not in text) or _BARE_ERROR.match(text):
+            self._add(None, text, line, position)
+
+    def _read_context(self, text: str, position: int) -> bool:
+        context = self._context
+        if caught := _CAUGHT.search(text):
+            self._context = replace(context, stage=stage_of(caught.group(1)))
+        elif rule := _RULE.match(text):
+            self.finish_dump()
+            self._context, self._dump = Signature(stage="build", rule=rule.group(1)), (text, position)
+        elif op := _DUMPED_OP.match(text):
+            self._context = replace(context, ops=tuple(dict.fromkeys((*context.ops, op.group(1))))[:20])
+        elif frame := _FRAME.match(text):
+            self._in_traceback = True
+            if _TOOLKIT_FILE.search(frame.group(1)):
+                parts = frame.group(2).split(".")
+                owner = parts[-2:-1] if len(parts) > 1 and parts[-2][:1].isupper() else []
+                self._context = replace(context, function=".".join([*owner, parts[-1]]))
+        elif _CHAINED.search(text):
+            self._chained = True
+        elif "Traceback (most recent call last)" in text:
+            self._in_traceback = True
+        else:
+            return False
+        return True
+
+    def _add(self, kind: str | None, message: str, line: str, position: int) -> None:
+        named = operators_in(_TENSORFLOW_OP.sub("", _AFTER_MESSAGE.sub("", message)))
+        found = replace(
+            self._context,
+            kind=kind,
+            message=plain_message(message) or None,
+            ops=tuple(dict.fromkeys(self._context.ops + named)),
+        )
+        last = self.failures[-1].signature if self.failures else None
+        self._dump = None
+        if last and last.message == found.message and (self._chained or not last.kind):
+            # The same words again, in a wrapper or with their traceback: keep the fuller reading.
+            self.failures[-1] = replace(self.failures[-1], signature=_filled(last, found))
+        elif not (last and self._chained):
+            self._keep(found, line, position)
+        self._context = Signature() if kind else self._context
+        self._in_traceback = self._chained = False
+
+    def _keep(self, signature: Signature, line: str, position: int) -> None:
+        """A title often quotes part of the error that the log then gives in full."""
+        for place, known in enumerate(self.failures):
+            if known.signature.agrees_with(signature):
+                self.failures[place] = replace(known, signature=_filled(known.signature, signature))
+                return
+        if len(self.failures) < _MAX_FAILURES:
+            self.failures.append(Failure(signature, line.strip(), position))
+
+
+def _filled(first: Signature, again: Signature) -> Signature:
+    return Signature(
+        first.stage or again.stage,
+        again.kind or first.kind,
+        first.function or again.function,
+        first.rule or again.rule,
+        max(first.message or "", again.message or "", key=len) or None,
+        tuple(dict.fromkeys(first.ops + again.ops)),
+    )

@@ -1,0 +1,72 @@
+"""What people have said: reports, and the claims in them. None of it is evidence."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+
+from triage.domain.products import chip_for
+from triage.domain.runs import Route, RunnerKind, Track
+from triage.domain.signature import Signature
+
+
+@dataclass(frozen=True)
+class Post:
+    text: str
+    author: str | None = None
+    posted_on: date | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """One thread or file, as received."""
+
+    # The same source always has the same key.
+    key: str
+    source: str
+    title: str
+    raw: bytes
+    posts: tuple[Post, ...] = ()
+    attachments: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reported:
+    """Where and how a report says that a bug showed."""
+
+    product: str
+    product_assumed: bool = False
+    version: str | None = None
+    driver: str | None = None
+    chip: str | None = None
+    needs_board: bool = False
+    signatures: tuple[Signature, ...] = ()
+
+    @property
+    def track(self) -> Track:
+        runner = RunnerKind.BOARD if self.needs_board else RunnerKind.SIMULATOR
+        return Track(self.product, runner, chip_for(self.product, self.chip))
+
+    @property
+    def is_crash(self) -> bool:
+        return any(signature.is_crash for signature in self.signatures)
+
+
+class ClaimKind(StrEnum):
+    FAILS = "fails"
+    WORKS = "works"
+    FIXED = "fixed"
+    PROMISED = "promised"
+    WORKAROUND = "workaround"
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: ClaimKind
+    product: str
+    version: str | None
+    quote: str
+    # None for every route.
+    route: Route | None = None
+    needs_driver: bool = False
+    # The post's place in its report, from 0.
+    post: int | None = None

@@ -1,0 +1,49 @@
+"""A reproducer: an immutable case, named by its content."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from triage.domain import tensors
+from triage.domain.comparison import Distance
+from triage.domain.options import Options
+from triage.domain.runs import Route
+from triage.domain.tensors import Array
+
+ONNX_FILE = "model.onnx"
+# The PyTorch route keeps source and weights, because each toolkit must trace with its own torch.
+SOURCE_FILE = "model.py"
+WEIGHTS_FILE = "weights.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Reproducer:
+    route: Route
+    files: Mapping[str, bytes]
+    inputs: tuple[Array, ...]
+    options: Options
+    # The rest follows from the fields above, and its last bits vary by machine, so it is not in the id.
+    expected: tuple[Array, ...]
+    # Per output, how far float16 rounding alone moves it. Empty when unknown.
+    rounding: tuple[Distance, ...]
+    ops: tuple[str, ...]
+
+    @cached_property
+    def id(self) -> str:
+        content = {
+            "route": self.route,
+            "files": {name: digest(data) for name, data in self.files.items()},
+            "inputs": [digest(tensors.encode(array)) for array in self.inputs],
+            "options": self.options.to_json(),
+        }
+        return digest(json.dumps(content, sort_keys=True).encode())
+
+    @property
+    def input_shapes(self) -> list[list[int]]:
+        return [list(array.shape) for array in self.inputs]
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

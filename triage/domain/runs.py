@@ -1,0 +1,104 @@
+"""Environments, and what a run in one of them can show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from triage.domain.products import version_key
+from triage.domain.signature import Signature
+
+
+class Route(StrEnum):
+    ONNX = "onnx"
+    PYTORCH = "pytorch"
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    ERROR = "error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    MISMATCH = "mismatch"
+    # These three say nothing about the bug.
+    UNSUPPORTED = "unsupported"
+    INCONCLUSIVE = "inconclusive"
+    INFRA = "infra"
+    # Of a cell whose runs disagree, never of one run.
+    FLAKY = "flaky"
+
+    @property
+    def fails(self) -> bool:
+        return self in _FAILURES
+
+    @property
+    def says_something(self) -> bool:
+        return self is Outcome.PASS or self in _FAILURES
+
+
+_FAILURES = frozenset({Outcome.ERROR, Outcome.CRASH, Outcome.TIMEOUT, Outcome.MISMATCH, Outcome.FLAKY})
+
+
+class RunnerKind(StrEnum):
+    SIMULATOR = "simulator"
+    BOARD = "board"
+
+
+class Track(NamedTuple):
+    """Changes exist only within a track."""
+
+    product: str
+    runner: RunnerKind
+    chip: str
+
+    def __str__(self) -> str:
+        return f"{self.product} {self.runner} ({self.chip})"
+
+
+@dataclass(frozen=True)
+class Environment:
+    product: str
+    version: str
+    runner: RunnerKind
+    chip: str
+    driver: str | None
+    # A digest of `packages`.
+    build: str
+    packages: Mapping[str, str] = field(compare=False, repr=False)
+    # In seconds since 1970. Of two builds of a release, the later one supersedes the other.
+    built_at: float = field(compare=False, repr=False)
+
+    @property
+    def track(self) -> Track:
+        return Track(self.product, self.runner, self.chip)
+
+    @property
+    def position(self) -> tuple[Version, Version]:
+        return version_key(self.version), version_key(self.driver)
+
+    @property
+    def label(self) -> str:
+        return f"{self.version} with driver {self.driver}" if self.driver else self.version
+
+    def precedes(self, other: "Environment") -> bool:
+        """Older in toolkit or driver, and newer in neither."""
+        mine, theirs = self.position, other.position
+        return mine != theirs and mine[0] <= theirs[0] and mine[1] <= theirs[1]
+
+
+@dataclass(frozen=True)
+class Run:
+    """The part of a run that verdicts are made from."""
+
+    environment: Environment
+    outcome: Outcome
+    # The warm process it was forked from. Intermittent faults cluster by parent.
+    parent: str
+    signature: Signature | None = None
+    # Why a run says nothing.
+    reason: str | None = None
+    # Options that this environment lacks, and what was used instead.
+    fallbacks: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()

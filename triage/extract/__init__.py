@@ -1,0 +1,1 @@
+"""Reading a report: its versions, failures, claims and model candidates. Runs nothing."""

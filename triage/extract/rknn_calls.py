@@ -1,0 +1,126 @@
+"""The poster's own conversion settings, read from their RKNN calls without running them."""
+
+import ast
+import math
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from triage.domain.inputs import Shape
+from triage.domain.options import Options, PerChannel
+from triage.domain.runs import Route
+from triage.extract.listing import Statement
+from triage.extract.syntax import assigned_name, calls_in, last_name, literal
+
+_METHODS = ("config", "build", "load_onnx", "load_pytorch", "inference")
+_ROUTES = {"load_onnx": Route.ONNX, "load_pytorch": Route.PYTORCH}
+_SAME_NAME = {"quantized_dtype": str, "quantized_algorithm": str, "quantized_method": str, "optimization_level": int}
+# Switches of toolkit2's config() that change what it compiles.
+_EXTRA_CONFIG = (
+    *("float_dtype", "compress_weight", "single_core_mode", "model_pruning", "quantize_weight"),
+    *("remove_reshape", "sparse_infer", "enable_flash_attention", "quantized_hybrid_level"),
+)
+_READ_ELSEWHERE = ("target_platform", "mean_values", "std_values", "channel_mean_value", "disable_rules")
+_WITHOUT_EFFECT = ("epochs", "batch_size", "custom_string", "verbose")
+_NOT_QUANTIZED = re.compile(
+    r"(?:没有?|沒有?|不|无|無|未|非)(?:做|开|用|进行)?量化|(?:no|not|without|non|un)[- ]?quanti[sz]|fp16|float16", re.I
+)
+_QUANTIZED = re.compile(r"量化(?:后|以后|之后|模型)|(?:after|with|when) (?:\w+ )?quanti[sz]|\bint8\b|\bw8a8\b", re.I)
+
+
+@dataclass
+class Conversion:
+    options: Options = field(default_factory=Options)
+    routes: list[Route] = field(default_factory=list)
+    chip: str | None = None
+    input_sizes: list[Shape] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+
+
+def constants_of(statements: list[Statement]) -> dict[str, Any]:
+    constants: dict[str, Any] = {}
+    for node in (node for each in statements for node in ast.walk(each.node)):
+        if isinstance(node, ast.Assign | ast.AnnAssign) and (name := assigned_name(node)):
+            constants.setdefault(name, literal(node.value, constants))
+    return constants
+
+
+def read_conversion(statements: list[Statement], prose: str) -> Conversion:
+    constants = constants_of(statements)
+    conversion = Conversion()
+    given: dict[str, dict[str, Any]] = {}
+    for call in (call for each in statements for call in calls_in(each.node)):
+        method = last_name(call.func)
+        if method in _METHODS and isinstance(call.func, ast.Attribute) and _is_toolkit_call(call):
+            arguments = {each.arg: literal(each.value, constants) for each in call.keywords if each.arg}
+            if method == "build" and call.args:
+                arguments["do_quantization"] = literal(call.args[0], constants)
+            # Scripts often configure twice, to convert and to run. The first is the one that converts.
+            given[method] = {**arguments, **given.get(method, {})}
+    conversion.routes = [route for method, route in _ROUTES.items() if method in given]
+    for method in _ROUTES:
+        sizes = given.get(method, {}).get("input_size_list")
+        conversion.input_sizes += [tuple(size) for size in _rows(sizes) if all(isinstance(n, int) for n in size)]
+    _read_config(given.get("config", {}), conversion)
+    _read_quantization(given.get("build"), prose, conversion)
+    if "nhwc" in str(given.get("inference", {}).get("data_format")).lower():
+        conversion.options = replace(conversion.options, data_format="nhwc")
+    return conversion
+
+
+def _is_toolkit_call(call: ast.Call) -> bool:
+    words = ast.unparse(call).lower()
+    return any(word in words for word in ("rknn", "load_", "quantiz", "target_platform", "_value", "data_format"))
+
+
+def _read_config(config: dict[str, Any], conversion: Conversion) -> None:
+    chip = config.get("target_platform")
+    chip = chip[0] if isinstance(chip, list) and chip else chip
+    conversion.chip = chip.lower() if isinstance(chip, str) else None
+    mean, std = _per_channel(config.get("mean_values")), _per_channel(config.get("std_values"))
+    if isinstance(packed := config.get("channel_mean_value"), str):
+        # Each input's means, then one divisor for all of its channels.
+        rows = [[float(n) for n in re.findall(r"-?\d+\.?\d*", part)] for part in packed.split("#")]
+        mean = _per_channel([row[:-1] for row in rows])
+        std = _per_channel([row[-1:] * (len(row) - 1) for row in rows])
+    rules = config.get("disable_rules")
+    same: dict[str, Any] = {name: config[name] for name, kind in _SAME_NAME.items() if type(config.get(name)) is kind}
+    extra = {name: config[name] for name in _EXTRA_CONFIG if isinstance(config.get(name), int | str)}
+    conversion.options = Options(
+        mean_values=mean,
+        std_values=std,
+        disable_rules=tuple(rule for rule in rules if isinstance(rule, str)) if isinstance(rules, list) else (),
+        extra_config=extra,
+        **same,
+    )
+    handled = {*same, *extra, *_WITHOUT_EFFECT, *(name for name in _READ_ELSEWHERE if config.get(name))}
+    if config.get("reorder_channel") == "0 1 2":
+        handled.add("reorder_channel")
+    if left_out := sorted(config.keys() - handled - {"target_platform"}):
+        conversion.assumptions.append(f"config() arguments that are not carried over: {', '.join(left_out)}")
+
+
+def _read_quantization(build: dict[str, Any] | None, prose: str, conversion: Conversion) -> None:
+    quantize = None if build is None else build.get("do_quantization", True)
+    if quantize is None and _NOT_QUANTIZED.search(prose) and not _QUANTIZED.search(prose):
+        quantize = False
+    elif quantize is None:
+        quantize = bool(_QUANTIZED.search(prose))
+        said = "quantized, as the text suggests" if quantize else "not quantized: the post does not say"
+        conversion.assumptions.append(said)
+    if quantize:
+        conversion.assumptions.append("calibrated on the test input and shuffles of it")
+    conversion.options = replace(conversion.options, quantize=bool(quantize))
+
+
+def _rows(value: Any) -> list[list[Any]]:
+    if not isinstance(value, list) or not value:
+        return []
+    return value if all(isinstance(row, list) for row in value) else [value]
+
+
+def _per_channel(value: Any) -> PerChannel:
+    def usable(row: list[Any]) -> bool:
+        return bool(row) and all(isinstance(n, int | float) and abs(n) < 1e9 and math.isfinite(n) for n in row)
+
+    return tuple(tuple(map(float, row)) if usable(row) else None for row in _rows(value))

@@ -1,0 +1,154 @@
+"""Rewrites posted statements into one straight script that can run here: no GPU, files or main()."""
+
+import ast
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+from triage.extract.listing import Statement
+from triage.extract.syntax import assignment, calls_in, dotted, last_name
+
+EXPORTS = ("onnx.export", "onnx._export")
+TRACES = ("jit.trace",)
+ONNX_MAKERS = ("make_model", "make_graph")
+FRAGMENT_CLASS = "PostedModule"
+
+# Methods that return their object and only move it, or that need a file.
+_NO_OPS = ("cuda", "cpu", "half", "npu", "train")
+_DROPPED_CALLS = ("load_state_dict", "print", "backward", "summary", "exit", "quit", "check_model")
+_MAX_INLINING = 3
+_MAX_STATEMENTS = 5000
+
+
+def straighten(statements: list[Statement]) -> list[Statement]:
+    statements = _wrap_fragments(statements)
+    for _ in range(_MAX_INLINING):
+        statements = _inline_functions([flat for each in statements for flat in _flatten(each)])
+    return [replace(each, node=_Portable().visit(each.node)) for each in statements]
+
+
+def hands_over_model(call: ast.Call) -> bool:
+    return dotted(call.func).endswith(EXPORTS + TRACES) or last_name(call.func) in ONNX_MAKERS
+
+
+def _makes_model(node: ast.AST) -> bool:
+    return any(map(hands_over_model, calls_in(node)))
+
+
+def _flatten(statement: Statement) -> Iterator[Statement]:
+    node = statement.node
+    inner: list[ast.stmt] | None = None
+    if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
+        inner = node.body
+    elif isinstance(node, ast.If | ast.With | ast.Try) and _makes_model(node):
+        inner = node.body if any(map(_makes_model, node.body)) else getattr(node, "orelse", [])
+    elif isinstance(node, ast.For) and isinstance(node.iter, ast.List | ast.Tuple) and _makes_model(node):
+        turns = ([ast.Assign([node.target], item), *node.body] for item in node.iter.elts[:8])
+        inner = [ast.fix_missing_locations(copy.deepcopy(part)) for turn in turns for part in turn]
+    elif isinstance(node, ast.Import) and len(node.names) > 1:
+        inner = [ast.Import([name]) for name in node.names]
+    elif isinstance(node, ast.ImportFrom) and len(node.names) > 1:
+        # One name that has since gone must not take the others with it.
+        inner = [ast.ImportFrom(node.module, [name], node.level) for name in node.names]
+    if inner is None:
+        yield statement
+        return
+    # An unrolled loop may hold another, so its body waits for the next pass.
+    for part in inner:
+        flat = replace(statement, node=part)
+        yield from [flat] if isinstance(node, ast.For) else _flatten(flat)
+
+
+def _inline_functions(statements: list[Statement]) -> list[Statement]:
+    """Puts the body of each function that exports a model where it is called, or else at the end."""
+    functions = {
+        each.node.name: each
+        for each in statements
+        if isinstance(each.node, ast.FunctionDef) and _makes_model(each.node)
+    }
+    uncalled = dict(functions)
+    result: list[Statement] = []
+    for statement in statements[:_MAX_STATEMENTS]:
+        simple = isinstance(statement.node, ast.Expr | ast.Assign)
+        call = next((call for call in calls_in(statement.node) if dotted(call.func) in functions), None)
+        if call and simple and len(result) < _MAX_STATEMENTS:
+            result += _body(functions[dotted(call.func)], call, statement.remarks)
+            uncalled.pop(dotted(call.func), None)
+        elif not (isinstance(statement.node, ast.FunctionDef) and statement.node.name in functions):
+            result.append(statement)
+    return result + [part for function in uncalled.values() for part in _body(function, None, "")]
+
+
+def _body(function: Statement, call: ast.Call | None, remarks: str) -> list[Statement]:
+    node = function.node
+    assert isinstance(node, ast.FunctionDef)
+    names = [each.arg for each in node.args.args]
+    values = dict(zip(reversed(names), reversed(node.args.defaults), strict=False))
+    if call:
+        values.update(zip(names, call.args, strict=False))
+        values.update({keyword.arg: keyword.value for keyword in call.keywords if keyword.arg})
+    body = [assignment(name, value) for name, value in values.items() if dotted(value) != name]
+    for part in node.body:
+        returned = part.value if isinstance(part, ast.Return) else None
+        if returned or not isinstance(part, ast.Return):
+            body.append(assignment(node.name, returned) if returned else part)
+    remarks = "\n".join([function.remarks, remarks])
+    return [replace(function, node=copy.deepcopy(part), remarks=remarks) for part in body]
+
+
+def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
+    """Gives a class to a `forward` that was posted without one."""
+
+    def is_method(node: ast.stmt) -> bool:
+        return isinstance(node, ast.FunctionDef) and [each.arg for each in node.args.args[:1]] == ["self"]
+
+    def is_member(node: ast.stmt) -> bool:
+        return isinstance(node, ast.Assign) and dotted(node.targets[0]).startswith("self.")
+
+    methods = [each for each in statements if is_method(each.node)]
+    names = {getattr(each.node, "name", "") for each in methods}
+    if "forward" not in names:
+        return statements
+    wrapper = ast.parse(f"class {FRAGMENT_CLASS}(nn.Module):\n def __init__(self):\n  super().__init__()").body[0]
+    assert isinstance(wrapper, ast.ClassDef) and isinstance(wrapper.body[0], ast.FunctionDef)
+    wrapper.body[0].body += [each.node for each in statements if is_member(each.node)]
+    wrapper.body[:1] = [] if "__init__" in names else wrapper.body[:1]
+    wrapper.body += [each.node for each in methods]
+    for call in calls_in(wrapper):
+        call.args = [] if dotted(call.func) == "super" else call.args
+    repairs = (*methods[-1].repairs, "the posted methods were given a class")
+    return [
+        replace(each, node=wrapper, repairs=repairs) if each is methods[-1] else each
+        for each in statements
+        if each is methods[-1] or not (is_method(each.node) or is_member(each.node))
+    ]
+
+
+class _Portable(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        if isinstance(node.value, ast.Call) and last_name(node.value.func) in _DROPPED_CALLS:
+            return ast.Pass()
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _NO_OPS:
+            return node.func.value
+        if last_name(node.func) in ("DataParallel", "Variable") and node.args:
+            return node.args[0]
+        if dotted(node.func).endswith("optimizer.optimize") and node.args:
+            return node.args[0]
+        node.keywords = [each for each in node.keywords if each.arg not in ("device", "pretrained")]
+        return node
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        is_gpu = isinstance(node.value, str) and node.value.partition(":")[0] == "cuda"
+        return ast.Constant("cpu") if is_gpu else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        name = dotted(node)
+        if name in ("np.float", "np.int", "np.bool"):
+            return ast.Name(node.attr, ast.Load())
+        if name.startswith("torch.cuda.") and name.endswith("Tensor"):
+            return ast.Attribute(ast.Name("torch", ast.Load()), node.attr, ast.Load())
+        return self.generic_visit(node)

@@ -1,0 +1,101 @@
+"""Small questions about Python syntax trees."""
+
+import ast
+import builtins
+import symtable
+from collections.abc import Iterator
+from typing import Any
+
+Definition = ast.ClassDef | ast.FunctionDef
+
+
+def dotted(node: ast.AST) -> str:
+    """`torch.onnx.export` for that expression, and "" for one that is not a plain dotted name."""
+    if isinstance(node, ast.Attribute):
+        owner = dotted(node.value)
+        return f"{owner}.{node.attr}" if owner else ""
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def last_name(node: ast.AST) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+def root_name(node: ast.AST) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def calls_in(node: ast.AST) -> Iterator[ast.Call]:
+    return (child for child in ast.walk(node) if isinstance(child, ast.Call))
+
+
+def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr | None:
+    if position is not None and position < len(call.args):
+        return call.args[position]
+    return next((keyword.value for keyword in call.keywords if keyword.arg in keywords), None)
+
+
+def assigned_name(node: ast.stmt) -> str | None:
+    """The name, if the statement is `name = something`."""
+    target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+    simple = isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(target, ast.Name)
+    return target.id if simple and isinstance(target, ast.Name) else None
+
+
+def assignment(name: str, value: ast.expr) -> ast.stmt:
+    return ast.fix_missing_locations(ast.Assign([ast.Name(name, ast.Store())], value))
+
+
+def required_parameters(function: ast.FunctionDef) -> list[str]:
+    positional = [each.arg for each in function.args.posonlyargs + function.args.args]
+    named = zip(function.args.kwonlyargs, function.args.kw_defaults, strict=True)
+    required = positional[: len(positional) - len(function.args.defaults)]
+    return [name for name in required if name != "self"] + [each.arg for each, default in named if not default]
+
+
+def global_names(source: str) -> tuple[set[str], set[str], set[str]]:
+    """The module-level names that a statement binds, that it reads at once, and that its functions read."""
+    try:
+        table = symtable.symtable(source, "<snippet>", "exec")
+    except (SyntaxError, ValueError):
+        return set(), set(), set()
+    bound = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
+    read = {each.get_name() for each in table.get_symbols() if each.is_referenced()}
+    read_later = set()
+    inner = table.get_children()
+    while inner:
+        scope = inner.pop()
+        read_later |= {each.get_name() for each in scope.get_symbols() if each.is_global()}
+        inner += scope.get_children()
+    return bound, read, read_later
+
+
+def is_builtin(name: str) -> bool:
+    # Posts use `input` for a tensor far more often than for the built-in.
+    return (hasattr(builtins, name) and name != "input") or name.startswith("__")
+
+
+def literal(node: ast.expr | None, constants: dict[str, Any]) -> Any:
+    """The value of an expression of literals and known names. None for anything else."""
+    if isinstance(node, ast.Name):
+        return constants.get(node.id)
+    if isinstance(node, ast.List | ast.Tuple):
+        return [literal(item, constants) for item in node.elts]
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        value = literal(node.operand, constants)
+        return -value if isinstance(value, int | float) else None
+    if isinstance(node, ast.BinOp):
+        return _arithmetic(node.op, literal(node.left, constants), literal(node.right, constants))
+    return node.value if isinstance(node, ast.Constant) else None
+
+
+def _arithmetic(operator: ast.operator, left: Any, right: Any) -> Any:
+    if not isinstance(right, int | float) or not 0 < abs(right) <= 4096:
+        return None
+    if isinstance(left, list) and isinstance(right, int) and isinstance(operator, ast.Mult):
+        return left * right if len(left) * right <= 4096 else None
+    if isinstance(left, int | float) and abs(left) < 1e9 and isinstance(operator, ast.Mult | ast.Div):
+        return left * right if isinstance(operator, ast.Mult) else left / right
+    return None

@@ -1,0 +1,55 @@
+"""Toolkit versions, as people and logs write them."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from triage.domain.products import PRODUCTS, TOOLKIT2, full_version
+
+_NUMBER = r"(?P<number>[12]\.\d{1,2}(?:\.\d{1,2})?)(?:-?(?:beta|b)(?P<beta>\d{0,2})(?![a-z]))?(?!\d|\.\d)"
+_FILLER = r"(?:[\s:：=(（,，_`*-]|version|ver\b|版本号?|用?的|是|为|is\b|v)"
+# A 2 that a dot follows starts the version: `toolkit2.3.0` is 2.3.0.
+_NAMED = re.compile(
+    rf"(?:tool[-_ ]?kit(?:[-_ ]?lite)?[-_ ]?(?P<two>2(?![.\d]))?|(?<![a-z])rknn){_FILLER}{{0,14}}?{_NUMBER}",
+    re.IGNORECASE | re.ASCII,
+)
+_BARE = re.compile(rf"(?<![A-Za-z0-9_./+-])(?P<v>v)?{_NUMBER}", re.IGNORECASE | re.ASCII)
+_OF_SOMETHING_ELSE = re.compile(
+    r"(?:python|torch\w*|onnx[\w-]*|tensorflow[\w-]*|\btf|keras|numpy|opencv[\w-]*|protobuf|ubuntu|debian|android|"
+    r"cuda|gcc|driver|drv|api|驱动|驅動|rknpu2?|librknn\w*|rknn_server|runtime|model|transfer|opset|paddle\w*|"
+    rf"ultralytics|yolo\w*|scale\w*|kernel|固件|firmware|transformers|timm|mxnet|caffe|scipy){_FILLER}{{0,30}}$",
+    re.IGNORECASE | re.ASCII,
+)
+_RELEASES = {release for product in PRODUCTS.values() for release in product.releases}
+
+
+@dataclass(frozen=True)
+class Mention:
+    version: str
+    start: int
+    # Whether the toolkit is named beside it.
+    named: bool
+    product: str | None
+
+
+def mentions_in(text: str) -> list[Mention]:
+    found = {match.start("number"): _mention(match, named=True) for match in _NAMED.finditer(text)}
+    for match in _BARE.finditer(text):
+        if match.start("number") in found or _OF_SOMETHING_ELSE.search(
+            text[max(0, match.start() - 50) : match.start()]
+        ):
+            continue
+        mention = _mention(match, named=False)
+        marked = match["v"] or re.match(r"\s?版", text[match.end() : match.end() + 2])
+        measurement = re.match(r"\s?(?:%|倍|x\b|ms|s\b|[KMG]B|e-)", text[match.end() : match.end() + 3])
+        if match["number"].count(".") == 2 or marked or (mention.version in _RELEASES and not measurement):
+            found[mention.start] = mention
+    return [found[start] for start in sorted(found)]
+
+
+def _mention(match: re.Match[str], named: bool) -> Mention:
+    beta = "" if match["beta"] is None else f"b{match['beta'] or 0}"
+    version = full_version(Version(match["number"] + beta))
+    is_second = match.groupdict().get("two") or version.startswith("2.")
+    return Mention(version, match.start("number"), named, TOOLKIT2 if is_second else None)

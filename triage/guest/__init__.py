@@ -1,0 +1,1 @@
+"""What runs inside a toolkit's own Python, confined. Imports nothing from the rest of triage."""

@@ -1,0 +1,1 @@
+"""Running things: the runner protocol, the simulator, and the confined processes behind it."""

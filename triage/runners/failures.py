@@ -1,0 +1,56 @@
+"""Deciding whose fault a conversion job's failure is: the toolkit's, ours, or nobody's."""
+
+import re
+from dataclasses import replace
+
+from triage.domain.logs import failures_in, plain_message, stage_of, uncaught_exception
+from triage.domain.runs import Outcome
+from triage.domain.signature import TIMEOUT, Signature
+from triage.runners.jobs import Finished
+from triage.runners.protocol import Result
+
+# Signals that a program brings on itself. Any other came from outside, such as the kernel's OOM killer.
+_CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
+_BROKEN_ENVIRONMENT = re.compile(
+    r"^(?:E (?:\w+: )?)?(?:ModuleNotFoundError|ImportError|PermissionError): .*"
+    r"|No space left on device|Disk quota exceeded|Too many open files|Input/output error|File too large",
+    re.MULTILINE,
+)
+_REFUSED_CASE = re.compile(
+    r"Unsupport onnx opset .*|Unsupported model IR version.*|.*ir_version.* is higher than.*"
+    r"|Current target_platform\(\w+\) not support do_quantization.*|Unsupport inputs\[\d+\]\.dtype.*"
+)
+_OUTSIDE_THE_TOOLKIT = (None, "save")
+
+
+def result_of_failure(finished: Finished) -> Result:
+    stage = stage_of(finished.stage)
+    base = Result(Outcome.INFRA, finished.parent, stage, log=finished.log)
+    if stage in _OUTSIDE_THE_TOOLKIT:
+        return replace(base, reason=f"the job failed outside the toolkit: {finished.cause()}")
+    if finished.exit.timed_out:
+        return replace(base, outcome=Outcome.TIMEOUT, signature=Signature(stage, TIMEOUT))
+    if finished.out_of_memory:
+        return replace(base, reason="it ran out of memory; TRIAGE_MEMORY_LIMIT_MB raises the limit")
+    if broken := _BROKEN_ENVIRONMENT.search(finished.log):
+        return replace(base, reason=f"the environment is at fault: {broken.group()[:200]}")
+    if signal := finished.signal_name:
+        if signal not in _CRASH_SIGNALS:
+            return replace(base, reason=f"the job was ended from outside, by {signal}")
+        signature = Signature(stage, signal, message=uncaught_exception(finished.log))
+        return replace(base, outcome=Outcome.CRASH, signature=signature)
+
+    failures = failures_in(finished.log)
+    if refusal := next(filter(None, (_REFUSED_CASE.search(failure.line) for failure in failures)), None):
+        return replace(base, outcome=Outcome.UNSUPPORTED, reason=refusal.group()[:200])
+    if stage == "config":
+        # config() has not seen the model yet, so it can only be refusing the chip or an option.
+        words = " ".join(finished.cause().split())
+        return replace(base, outcome=Outcome.UNSUPPORTED, reason=f"config() refused: ...{words[-120:]}")
+    if finished.error is None:
+        # Native code called exit(), and its last line is all that it says.
+        last_line = finished.log.rpartition("\n")[2]
+        signature = Signature(stage, "exit", message=plain_message(last_line[:2000]))
+    else:
+        signature = replace(failures[0].signature, stage=stage) if failures else Signature(stage)
+    return replace(base, outcome=Outcome.ERROR, signature=signature)

@@ -1,0 +1,117 @@
+"""Runs jobs in confined forks of one Python environment."""
+
+import json
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from triage.errors import ConfinementError, RunnerError
+from triage.runners.jobs import Finished, Job
+from triage.runners.warm_parent import WarmParent
+
+# Address space that a thread pool reserves without using it.
+_RESERVE_PER_CORE = 16 << 20
+_NEARLY_FULL_DISK = 1 << 20
+_OPT_OUT = "To run posted code and models unconfined all the same, set TRIAGE_SANDBOX=off."
+
+
+@dataclass(frozen=True)
+class Policy:
+    scratch: Path
+    memory_limit: int
+    confine: bool = True
+    # What no job may read.
+    private: tuple[Path, ...] = ()
+
+
+class Sandbox:
+    """Starts its parent on first use, and again after `retire`. Safe to call from many threads."""
+
+    def __init__(
+        self,
+        python: Path,
+        tasks: tuple[str, ...],
+        policy: Policy,
+        self_test: Callable[[WarmParent], None] = lambda parent: None,
+    ) -> None:
+        self.policy = policy
+        self._python, self._tasks, self._self_test = python, tasks, self_test
+        self._starting = threading.Lock()
+        self._parent: WarmParent | None = None
+        self._fault: RunnerError | ConfinementError | None = None
+
+    @property
+    def parent_id(self) -> str | None:
+        return self._parent.id if self._parent and self._parent.alive else None
+
+    def start(self) -> WarmParent:
+        with self._starting:
+            if self._fault:
+                raise self._fault
+            if self._parent and self._parent.alive:
+                return self._parent
+            try:
+                self._parent = parent = WarmParent(self._python, self._tasks, self.policy.scratch, self.policy.confine)
+                self._refuse_exposure(parent.wait_until_ready())
+                self._self_test(parent)
+            except (RunnerError, ConfinementError) as fault:
+                self.retire()
+                self._fault = fault
+                raise
+            return parent
+
+    def retire(self) -> None:
+        if self._parent:
+            self._parent.close()
+
+    def close(self) -> None:
+        self._fault = RunnerError("the runner was stopped")
+        self.retire()
+
+    @contextmanager
+    def run(
+        self, job: Job, timeout: float, memory_factor: int = 1, parent: WarmParent | None = None
+    ) -> Iterator[Finished]:
+        """The job's files last until the block ends."""
+        parent = parent or self.start()
+        memory = self.policy.memory_limit * memory_factor + _RESERVE_PER_CORE * (os.cpu_count() or 1)
+        with self._job_folder(job) as folder:
+            finished = Finished(folder, parent.run(folder, timeout, memory), parent.id)
+            if not finished.succeeded:
+                self._refuse_own_faults(finished)
+            yield finished
+
+    @contextmanager
+    def _job_folder(self, job: Job) -> Iterator[Path]:
+        request = {"module": job.module, "function": job.function, "arguments": job.arguments}
+        folder = None
+        try:
+            try:
+                folder = Path(tempfile.mkdtemp(dir=self.policy.scratch))
+                (folder / "scratch").mkdir()
+                for name, data in {**job.files, "job.json": json.dumps(request).encode()}.items():
+                    (folder / "scratch" / name).write_bytes(data)
+            except OSError as error:
+                raise RunnerError(f"cannot write to {self.policy.scratch}: {error.strerror}") from None
+            yield folder
+        finally:
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _refuse_own_faults(self, finished: Finished) -> None:
+        if finished.error and finished.error[0] == "CannotConfine" and finished.stage is None:
+            raise ConfinementError(f"This machine cannot confine a job: {finished.error[1]}. {_OPT_OUT}")
+        if shutil.disk_usage(finished.folder).free < _NEARLY_FULL_DISK:
+            raise RunnerError(f"the disk that holds {self.policy.scratch} is full")
+
+    def _refuse_exposure(self, readable: list[Path]) -> None:
+        for private in self.policy.private if self.policy.confine else ():
+            for library in filter(private.is_relative_to, readable):
+                raise ConfinementError(
+                    f"{private} lies inside {library}, which jobs must be able to read. Move it. {_OPT_OUT}"
+                )

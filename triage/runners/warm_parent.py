@@ -1,0 +1,140 @@
+"""The host's end of one warm parent process."""
+
+import json
+import os
+import site
+import subprocess
+import sys
+import threading
+import uuid
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+from triage.errors import RunnerError
+
+# A cold import of torch from a slow disk takes a good part of this.
+_START_TIMEOUT = 300
+_GUEST_HOME = str(Path(__file__).parent.parent)
+# The guest is loaded as a package of its own, and the path to it is then forgotten.
+_BOOTSTRAP = (
+    "import sys; sys.path[0] = sys.argv.pop(1); import guest; del sys.path[0]; from guest.parent import main; main()"
+)
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a child ended, as its parent saw it. The child has no say in this."""
+
+    signal: int | None
+    exit_status: int
+    timed_out: bool
+    memory_growth: int
+
+
+class WarmParent:
+    def __init__(self, python: Path, tasks: tuple[str, ...], folder: Path, confine: bool) -> None:
+        self.id = uuid.uuid4().hex
+        self._folder = folder / self.id
+        self._folder.mkdir()
+        self._lock = threading.Lock()
+        self._ready: Future[dict[str, Any]] = Future()
+        self._waiting: dict[str | None, Future[dict[str, Any]]] = {None: self._ready}
+        self._gone = False
+        options = json.dumps({"tasks": tasks, "confine": confine})
+        try:
+            with (self._folder / "log").open("wb") as log:
+                self._process = subprocess.Popen(
+                    [python, "-c", _BOOTSTRAP, _GUEST_HOME, options],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    cwd=self._folder,
+                    env=_clean_environment(python, self._folder),
+                    # Ctrl-C must not reach a child, where it would look like a crash.
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise RunnerError(f"cannot start {python}: {error.strerror}") from None
+        threading.Thread(target=self._read_replies, daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return not self._gone
+
+    def wait_until_ready(self) -> list[Path]:
+        """Returns what its children may read."""
+        try:
+            return [Path(path) for path in self._ready.result(_START_TIMEOUT)["readable"]]
+        except TimeoutError:
+            self.close()
+            raise RunnerError(f"its Python did not start within {_START_TIMEOUT} s") from None
+
+    def run(self, folder: Path, timeout: float, memory: int) -> Exit:
+        request = {"id": uuid.uuid4().hex, "folder": str(folder), "timeout": timeout, "memory": memory}
+        reply: Future[dict[str, Any]] = Future()
+        with self._lock:
+            if self._gone:
+                raise RunnerError("its process has ended")
+            self._waiting[str(request["id"])] = reply
+            try:
+                os.write(cast(IO[bytes], self._process.stdin).fileno(), json.dumps(request).encode() + b"\n")
+            except OSError:
+                raise RunnerError("its process has ended") from None
+        return Exit(**reply.result())
+
+    def close(self) -> None:
+        with self._lock:
+            self._gone = True
+            cast(IO[bytes], self._process.stdin).close()
+        self._process.kill()
+        self._process.wait()
+
+    def _read_replies(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as replies:
+            for line in replies:
+                try:
+                    reply = json.loads(line)
+                except ValueError:
+                    continue  # printed by a start-up hook, before the guest took the pipe over
+                with self._lock:
+                    self._waiting.pop(reply.pop("id", None)).set_result(reply)
+        last_words = self._last_words()
+        with self._lock:
+            self._gone = True
+            for waiting in self._waiting.values():
+                waiting.set_exception(RunnerError(f"its process ended: {last_words}"))
+
+    def _last_words(self) -> str:
+        status = self._process.wait()
+        if status < 0:
+            return f"killed by signal {-status}"
+        try:
+            return (self._folder / "log").read_text(errors="replace").strip().splitlines()[-1]
+        except (OSError, IndexError):
+            return f"exit status {status}"
+
+
+def _clean_environment(python: Path, folder: Path) -> dict[str, str]:
+    """Built from nothing: a child can read whatever was ever in its parent's environment."""
+    environment = {
+        "PATH": "/usr/bin:/bin",
+        "HOME": str(folder),
+        "TMPDIR": str(folder),
+        "LANG": "C.UTF-8",
+        "PYTHONUNBUFFERED": "1",
+        "CUDA_VISIBLE_DEVICES": "",
+        # Jobs run side by side, one to a core, and thread pools do not survive a fork.
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
+        # Each further arena takes 64 MiB out of the address-space limit.
+        "MALLOC_ARENA_MAX": "2",
+    }
+    for name in ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        if name in os.environ:
+            environment[name] = os.environ[name]
+    if python == Path(sys.executable) and site.ENABLE_USER_SITE:
+        environment["PYTHONUSERBASE"] = site.getuserbase()
+    return environment

@@ -1,0 +1,47 @@
+"""Settings, from `TRIAGE_*` variables first and then from `config.toml` in the home folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from triage.errors import InputError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRIAGE_", env_ignore_empty=True, extra="forbid")
+
+    offline: bool = False
+    jobs: PositiveInt = Field(default_factory=lambda: len(os.sched_getaffinity(0)))
+    run_timeout: PositiveFloat = 300
+    snippet_timeout: PositiveFloat = 30
+    minimize_timeout: PositiveFloat = 300
+    memory_limit_mb: PositiveInt = 4096
+    sandbox: Literal["on", "off"] = "on"
+    torch_requirement: str | None = None
+    torch_source: str | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(home: Path) -> Settings:
+    path = home / "config.toml"
+    try:
+        return Settings(**(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}))
+    except ValidationError as error:
+        faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+        raise InputError(f"Bad setting in a TRIAGE_* variable or in {path}: {faults}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None

@@ -1,0 +1,133 @@
+"""Opening the database, migrating it, and its transactions."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from triage.errors import InputError, TriageError
+from triage.locations import shipped
+
+_T = TypeVar("_T")
+_BUSY_SECONDS = 120
+# Any number will do, as long as every process uses the same.
+_WRITE_LOCK = 0x726B6E6E
+_BATCH = 500
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self._name = self.engine.url.render_as_string(hide_password=True)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self._explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """One writer at a time on either database, so what is read in here is still true at the commit."""
+        with self._explained(), self.engine.begin() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            raise TriageError(f"The database {self._name} failed: {str(error.orig).strip()}") from error
+
+    def _migrate(self) -> None:
+        # Revisions are their files' numbers, which spares every command the import of Alembic.
+        known = sorted(path.name.partition("_")[0] for path in shipped("migrations").glob("versions/0*.py"))
+        with self.read() as connection:
+            revision = _revision(connection)
+        if revision == known[-1]:
+            return
+        if revision is not None and revision not in known:
+            raise TriageError(f"The database {self._name} was written by a newer rknn-triage. Upgrade this one.")
+        from alembic import command, config
+
+        with self.write() as connection:
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
+            command.upgrade(settings, "head")
+
+
+def sqlite_file(url: str) -> Path | None:
+    path = sa.make_url(url).database if url.startswith("sqlite:") else None
+    return Path(path).resolve() if path else None
+
+
+def batches(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
+    """Keeps IN lists within what both databases take."""
+    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+
+
+def insert(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
+    return int(connection.execute(table.insert().returning(table.c.id), values).scalar_one())
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _engine(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() == "postgresql":
+            return sa.create_engine(url, pool_pre_ping=True, max_overflow=-1)
+    except (ArgumentError, ValueError):
+        raise InputError("TRIAGE_DATABASE_URL is not a SQLAlchemy URL, such as postgresql://host/name.") from None
+    except ImportError:
+        raise TriageError("PostgreSQL needs its driver: pip install '.[postgres]' in the checkout.") from None
+    file = sqlite_file(text)
+    if file is None or url.database == ":memory:":
+        raise InputError("TRIAGE_DATABASE_URL must name a SQLite file or a PostgreSQL database.")
+    try:
+        # Customers' models are in it.
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise TriageError(f"Cannot create {file.parent}: {error.strerror}.") from None
+    engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1)
+    sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # `write` begins transactions itself.
+    connection.isolation_level = None
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA synchronous = NORMAL")
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        # This one statement does not wait for a busy database by itself.
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)

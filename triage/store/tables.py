@@ -1,0 +1,197 @@
+"""The schema. A change here needs a migration, and a test holds the two equal."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _required(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *more, nullable=False, **options)
+
+
+def _id() -> sa.Column[int]:
+    return sa.Column("id", sa.Integer, primary_key=True)
+
+
+def _created_at() -> sa.Column[Any]:
+    return _required("created_at", sa.DateTime(timezone=True), default=lambda: datetime.now(UTC))
+
+
+DIGEST = sa.String(64)
+
+blobs = sa.Table("blobs", metadata, sa.Column("id", DIGEST, primary_key=True), _required("data", sa.LargeBinary))
+
+reports = sa.Table(
+    "reports",
+    metadata,
+    _id(),
+    _required("key", sa.Text, unique=True),
+    _required("source", sa.Text),
+    _required("title", sa.Text),
+    _required("raw_id", DIGEST, sa.ForeignKey("blobs.id")),
+    # Of its posts and attachments, to tell when a source has changed.
+    _required("content_digest", DIGEST),
+    # False until its bugs are filed, so that an interrupted `add` can be finished.
+    _required("is_read", sa.Boolean),
+    _created_at(),
+)
+
+posts = sa.Table(
+    "posts",
+    metadata,
+    sa.Column("report_id", sa.Integer, sa.ForeignKey("reports.id"), primary_key=True),
+    sa.Column("place", sa.Integer, primary_key=True),
+    sa.Column("author", sa.Text),
+    sa.Column("posted_on", sa.Date),
+    _required("text", sa.Text),
+)
+
+attachments = sa.Table(
+    "attachments",
+    metadata,
+    sa.Column("report_id", sa.Integer, sa.ForeignKey("reports.id"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("blob_id", DIGEST, sa.ForeignKey("blobs.id")),
+)
+
+bugs = sa.Table(
+    "bugs",
+    metadata,
+    _id(),
+    _required("title", sa.Text),
+    _required("title_is_final", sa.Boolean),
+    _required("description", sa.Text),
+    _required("not_a_bug", sa.Boolean, default=False),
+    # The bug whose minimized reproducer went on failing after its original was fixed.
+    sa.Column("split_from", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    _created_at(),
+)
+
+# What one report says about one bug.
+filings = sa.Table(
+    "filings",
+    metadata,
+    _id(),
+    _required("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    _required("report_id", sa.Integer, sa.ForeignKey("reports.id")),
+    _required("label", sa.Text),
+    _required("reported", sa.JSON),
+    _required("missing", sa.JSON),
+    sa.UniqueConstraint("report_id", "label"),
+)
+
+claims = sa.Table(
+    "claims",
+    metadata,
+    _id(),
+    _required("filing_id", sa.Integer, sa.ForeignKey("filings.id"), index=True),
+    _required("kind", sa.Text),
+    _required("product", sa.Text),
+    sa.Column("version", sa.Text),
+    sa.Column("route", sa.Text),
+    _required("needs_driver", sa.Boolean),
+    sa.Column("post", sa.Integer),
+    _required("quote", sa.Text),
+)
+
+reproducers = sa.Table(
+    "reproducers",
+    metadata,
+    sa.Column("id", DIGEST, primary_key=True),
+    _required("route", sa.Text),
+    _required("options", sa.JSON),
+    # Blob ids: by file name, then one per input and output.
+    _required("files", sa.JSON),
+    _required("inputs", sa.JSON),
+    _required("expected", sa.JSON),
+    _required("rounding", sa.JSON),
+    _required("ops", sa.JSON),
+    _required("input_shapes", sa.JSON),
+    _created_at(),
+)
+
+members = sa.Table(
+    "members",
+    metadata,
+    _id(),
+    _required("filing_id", sa.Integer, sa.ForeignKey("filings.id")),
+    _required("reproducer_id", DIGEST, sa.ForeignKey("reproducers.id"), index=True),
+    _required("role", sa.Text),
+    _required("label", sa.Text),
+    _required("assumptions", sa.JSON),
+    sa.Column("minimized_id", DIGEST, sa.ForeignKey("reproducers.id")),
+    sa.UniqueConstraint("filing_id", "reproducer_id"),
+)
+
+environments = sa.Table(
+    "environments",
+    metadata,
+    _id(),
+    _required("product", sa.Text),
+    _required("version", sa.Text),
+    _required("runner", sa.Text),
+    _required("chip", sa.Text),
+    # Empty for none, because a unique constraint does not compare NULLs.
+    _required("driver", sa.Text),
+    _required("build", DIGEST),
+    _required("packages", sa.JSON),
+    _required("built_at", sa.Double),
+    sa.UniqueConstraint("product", "version", "runner", "chip", "driver", "build", name="uq_environments"),
+)
+
+# Append-only.
+runs = sa.Table(
+    "runs",
+    metadata,
+    _id(),
+    _required("reproducer_id", DIGEST, sa.ForeignKey("reproducers.id")),
+    _required("environment_id", sa.Integer, sa.ForeignKey("environments.id")),
+    _required("outcome", sa.Text),
+    _required("parent", sa.Text),
+    sa.Column("stage", sa.Text),
+    sa.Column("signature", sa.JSON(none_as_null=True)),
+    sa.Column("reason", sa.Text),
+    _required("notes", sa.JSON),
+    _required("distances", sa.JSON),
+    # Blob ids of the wrong outputs of a mismatch.
+    _required("outputs", sa.JSON),
+    _required("log_id", DIGEST, sa.ForeignKey("blobs.id")),
+    _required("seconds", sa.Double),
+    _created_at(),
+    sa.Index(None, "reproducer_id", "environment_id"),
+)
+
+# Derived from the tables above, and safe to rebuild.
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True),
+    _required("status", sa.Text, index=True),
+    _required("document", sa.JSON),
+)
+
+# Append-only.
+transitions = sa.Table(
+    "transitions",
+    metadata,
+    _id(),
+    _required("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    # "status", "change" or "retraction".
+    _required("kind", sa.Text),
+    # A status, or the kind of change.
+    _required("value", sa.Text),
+    sa.Column("reproducer_id", DIGEST, sa.ForeignKey("reproducers.id")),
+    # The environment in which a change shows, in words.
+    sa.Column("place", sa.Text),
+    _created_at(),
+)

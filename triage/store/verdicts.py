@@ -1,0 +1,57 @@
+"""Stored verdicts, and the log of how they came to be. Reading them needs no other part of triage."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from triage.store.database import batches
+from triage.store.tables import bugs, transitions, verdicts
+
+Document = dict[str, Any]
+
+
+class Transition(NamedTuple):
+    kind: str
+    value: str
+    reproducer_id: str | None = None
+    place: str | None = None
+
+
+def documents(connection: Connection, bug_ids: Sequence[int] | None = None) -> dict[int, Document]:
+    query = select(verdicts.c.bug_id, verdicts.c.document).order_by(verdicts.c.bug_id)
+    parts = [query] if bug_ids is None else [query.where(verdicts.c.bug_id.in_(batch)) for batch in batches(bug_ids)]
+    return {row.bug_id: row.document for part in parts for row in connection.execute(part)}
+
+
+def statuses(connection: Connection) -> dict[int, str]:
+    return {row.bug_id: row.status for row in connection.execute(select(verdicts.c.bug_id, verdicts.c.status))}
+
+
+def bugs_without_verdict(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(bugs.c.id).where(bugs.c.id.not_in(select(verdicts.c.bug_id)))))
+
+
+def save_document(connection: Connection, document: Document) -> None:
+    connection.execute(verdicts.delete().where(verdicts.c.bug_id == document["id"]))
+    row = {"bug_id": document["id"], "status": document["status"], "document": document}
+    connection.execute(verdicts.insert(), row)
+
+
+def append_transitions(connection: Connection, bug_id: int, new: Sequence[Transition]) -> None:
+    for transition in new:
+        connection.execute(transitions.insert(), {"bug_id": bug_id, **transition._asdict()})
+
+
+def load_transitions(connection: Connection, bug_ids: Sequence[int]) -> dict[int, list[tuple[str, Transition]]]:
+    """Each with its time, oldest first."""
+    found = defaultdict(list)
+    query = select(transitions).where(transitions.c.bug_id.in_(bug_ids)).order_by(transitions.c.id)
+    for row in connection.execute(query):
+        # SQLite gives the time back without its zone.
+        moment = row.created_at.astimezone(UTC) if row.created_at.tzinfo else row.created_at.replace(tzinfo=UTC)
+        transition = Transition(row.kind, row.value, row.reproducer_id, row.place)
+        found[row.bug_id].append((moment.isoformat(timespec="seconds"), transition))
+    return found

@@ -1,0 +1,1 @@
+"""Installing toolkit releases, each in a Python environment of its own."""

@@ -1,0 +1,65 @@
+"""Calls uv, which finds packages wherever it or pip is configured to."""
+
+import configparser
+import json
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+from uv import find_uv_bin
+
+from triage.errors import TriageError
+from triage.progress import Progress
+
+_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_CONFIG_FILE")
+_WORTH_SHOWING = ("Downloading", "Resolved", "Prepared", "Installed")
+
+
+class UvError(TriageError):
+    pass
+
+
+def run_uv(arguments: Sequence[str | Path], folder: Path, progress: Progress, **variables: str) -> str:
+    """Returns its standard output. It runs in `folder`, away from any project's own uv settings."""
+    environment = {**_index_from_pip(), **os.environ, **variables}
+    environment.pop("VIRTUAL_ENV", None)
+    command = [find_uv_bin(), "--no-progress", "--color", "never", *arguments]
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        assert process.stderr and process.stdout
+        try:
+            said = []
+            for line in process.stderr:
+                said.append(line)
+                if line.startswith(_WORTH_SHOWING):
+                    progress.note("  " + line.strip())
+            output = process.stdout.read()
+        except BaseException:
+            process.kill()
+            raise
+    if process.returncode:
+        raise UvError("".join(said[-12:]).strip())
+    return output
+
+
+def package_list(folder: Path) -> dict[str, str]:
+    listed = run_uv(["pip", "list", "--format", "json", "--python", folder / "bin" / "python"], folder, Progress())
+    return {package["name"].lower().replace("_", "-"): package["version"] for package in json.loads(listed)}
+
+
+def _index_from_pip() -> dict[str, str]:
+    """uv does not read pip's settings, where a mirror is most often named. Its own come first."""
+    user_config = platformdirs.user_config_path()
+    has_own_file = any(path.exists() for path in (user_config / "uv/uv.toml", Path("/etc/uv/uv.toml")))
+    if has_own_file or any(name in os.environ for name in _INDEX_VARIABLES):
+        return {}
+    pip = configparser.ConfigParser(interpolation=None, strict=False)
+    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", Path.home() / ".pip/pip.conf", user_config / "pip/pip.conf"]
+    with suppress(configparser.Error, UnicodeError):
+        pip.read([*map(str, files), os.environ.get("PIP_CONFIG_FILE", "")])
+    index = os.environ.get("PIP_INDEX_URL") or pip.get("global", "index-url", fallback=None)
+    return {"UV_DEFAULT_INDEX": index} if index else {}

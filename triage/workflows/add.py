@@ -1,0 +1,79 @@
+"""Stores a report, files its bugs, and runs them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from triage.domain.report import Report
+from triage.errors import RunnerError
+from triage.runners.protocol import Runner
+from triage.store import reports
+from triage.store.filings import file_report, filed_under
+from triage.store.verdicts import Document, documents
+from triage.workflows.documents import reported_document
+from triage.workflows.intake import take_in
+from triage.workflows.lab import Lab
+from triage.workflows.updating import bring_up_to_date
+from triage.workflows.verdicts import refresh_in
+
+
+@dataclass(frozen=True)
+class Added:
+    document: Document
+    faults: tuple[str, ...]
+
+
+def add(lab: Lab, report: Report, runners: Sequence[Runner]) -> Added:
+    """With no runners, it only files."""
+    with lab.database.read() as connection:
+        report_id = reports.read_report_id(connection, report)
+    faults: tuple[str, ...] = ()
+    if report_id is None:
+        if report.posts:
+            # Kept before any of it is run, so that whatever happens next, `rerun` can finish the job.
+            with lab.database.write() as connection:
+                reports.save_report(connection, report)
+        report_id, obstacle = _file(lab, report)
+        faults = (str(obstacle),) if obstacle else ()
+    with lab.database.read() as connection:
+        bug_ids = [filed.bug_id for filed in filed_under(connection, report_id)]
+    faults += bring_up_to_date(lab, list(dict.fromkeys(bug_ids)), runners).faults
+    return Added(_report_document(lab, report_id), tuple(dict.fromkeys(faults)))
+
+
+def finish_unread(lab: Lab) -> list[str]:
+    """Files the reports that an earlier `add` stored and could not read. Returns what still stands in the way."""
+    with lab.database.read() as connection:
+        unread = reports.unread_report_ids(connection)
+    obstacles = []
+    for report_id in unread:
+        with lab.database.read() as connection:
+            report = reports.load_report(connection, report_id)
+        obstacles.append(_file(lab, report)[1])
+    return [str(obstacle) for obstacle in obstacles if obstacle]
+
+
+def _file(lab: Lab, report: Report) -> tuple[int, RunnerError | None]:
+    intake = take_in(lab, report)
+    with lab.database.write() as connection:
+        # Another process may have been quicker.
+        if report_id := reports.read_report_id(connection, report):
+            return report_id, None
+        report_id = reports.save_report(connection, report)
+        file_report(connection, report_id, intake.filings)
+        if not intake.obstacle:
+            reports.mark_read(connection, report_id)
+        refresh_in(connection, [filed.bug_id for filed in filed_under(connection, report_id)])
+    return report_id, intake.obstacle
+
+
+def _report_document(lab: Lab, report_id: int) -> Document:
+    with lab.database.read() as connection:
+        filed = filed_under(connection, report_id)
+        found = documents(connection, [each.bug_id for each in filed])
+    duplicates = {each.bug_id: each.duplicate for each in filed}
+    return {
+        "report": report_id,
+        "reported": reported_document(filed[0].reported),
+        "missing": list(dict.fromkeys(ask for each in filed for ask in each.missing)),
+        "bugs": [{**found[bug_id], "duplicate": duplicate} for bug_id, duplicate in duplicates.items()],
+    }

@@ -1,0 +1,133 @@
+"""Writes a reproducer out as a folder that runs by itself and can be imported again."""
+
+import math
+from pathlib import Path
+
+from triage.corpus.manifest import (
+    FORMAT,
+    MANIFEST_FILE,
+    Manifest,
+    ReportedPart,
+    ReproducerPart,
+    manifest_text,
+    options_part,
+)
+from triage.corpus.repro_script import FIRST_LINE, SCRIPT_FILE, repro_script
+from triage.domain.bug import Bug, Member, Role
+from triage.domain.cells import CLEAN_STREAK
+from triage.domain.filing import Entry
+from triage.domain.products import TOOLKIT2, chip_for
+from triage.domain.report import Reported
+from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE
+from triage.domain.runs import Route
+from triage.domain.signature import MISMATCH
+from triage.domain.status import verdict_of
+from triage.domain.tensors import numbered
+from triage.errors import InputError, TriageError
+from triage.runners.dialect import calibration_files
+from triage.store.bugs import load_bug
+from triage.store.reproducers import load_reproducer
+from triage.workflows.lab import Lab
+
+
+def export_bug(lab: Lab, bug_id: int, folder: Path, reproducer_id: str | None = None) -> list[str]:
+    """Returns the names of the files written."""
+    with lab.database.read() as connection:
+        bug = load_bug(connection, bug_id)
+        member = _named(bug, reproducer_id) if reproducer_id else _smallest(bug)
+        reproducer = load_reproducer(connection, member.reproducer_id)
+    minimal = member.role is Role.MINIMIZED or member.minimized_id == member.reproducer_id
+    entry = Entry(reproducer, label=member.label, assumptions=member.assumptions, is_minimal=minimal)
+    runs = CLEAN_STREAK.runs if member.history.is_flaky else 1
+    return write_folder(lab, folder, entry, bug.title, verdict_of(bug).summary, bug.reported[0], runs)
+
+
+def write_folder(
+    lab: Lab, folder: Path, entry: Entry, title: str, description: str, reported: Reported, runs: int = 1
+) -> list[str]:
+    reproducer = entry.reproducer
+    inputs, expected = numbered("input", reproducer.inputs), numbered("expected", reproducer.expected)
+    traced = reproducer.route is Route.PYTORCH
+    part = ReproducerPart(
+        label=entry.label,
+        minimal=entry.is_minimal,
+        route=reproducer.route,
+        model=ONNX_FILE if ONNX_FILE in reproducer.files else None,
+        inputs=list(inputs),
+        source=SOURCE_FILE if traced else None,
+        weights=WEIGHTS_FILE if traced else None,
+        expected=list(expected) if traced else [],
+        assumptions=list(entry.assumptions),
+        options=options_part(reproducer.options),
+    )
+    manifest = Manifest(
+        format=FORMAT, title=title, description=description, reported=_reported_part(reported), reproducers=[part]
+    )
+    script = repro_script(reproducer, title, chip_for(TOOLKIT2, reported.chip), runs, lab.settings.run_timeout)
+    files = {
+        **reproducer.files,
+        **inputs,
+        **expected,
+        **(calibration_files(reproducer.inputs) if reproducer.options.quantize else {}),
+        MANIFEST_FILE: manifest_text(manifest).encode(),
+        SCRIPT_FILE: script.encode(),
+    }
+    refuse_to_overwrite(folder, list(files))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        raise TriageError(f"Cannot write to {folder}: {error.strerror}.") from None
+    return list(files)
+
+
+def refuse_to_overwrite(folder: Path, names: list[str]) -> None:
+    """Only an earlier export may be written over."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder.")
+    script = folder / SCRIPT_FILE
+    is_export = script.is_file() and script.read_bytes().startswith(FIRST_LINE.encode())
+    if not is_export and (taken := [name for name in names if (folder / name).exists()]):
+        raise InputError(f"{folder} already holds {', '.join(taken)}. Name an empty folder.")
+
+
+def _reported_part(reported: Reported) -> ReportedPart:
+    mismatch = any(signature.kind == MISMATCH for signature in reported.signatures)
+    return ReportedPart(
+        toolkit=reported.product,
+        version=reported.version,
+        driver=reported.driver,
+        chip=reported.chip,
+        needs_board=reported.needs_board,
+        symptom="crash" if reported.is_crash else "mismatch" if mismatch else None,
+    )
+
+
+def _smallest(bug: Bug) -> Member:
+    """Among those that still fail, or else that have failed: the script must tell whether the bug is there."""
+
+    def preference(member: Member) -> tuple[bool, bool, bool, int, int]:
+        history = member.history
+        newest = [history.telling(track)[-1] for track in history.tracks]
+        still_fails = any(cell.outcome.fails for cell in newest)
+        has_failed = any(cell.outcome.fails for cell in history.cells)
+        elements = sum(map(math.prod, member.input_shapes))
+        return not still_fails, not has_failed, member.route is not Route.ONNX, len(member.ops), elements
+
+    if not bug.originals:
+        raise TriageError(f"Bug {bug.id} has no reproducer to export.")
+    original = min(bug.originals, key=preference)
+    small = next((member for member in bug.members if member.reproducer_id == original.minimized_id), original)
+    # A minimized form that has parted ways with its original no longer stands for it.
+    outcomes = {cell.environment: cell.outcome.fails for cell in original.history.cells if cell.telling}
+    newest = [small.history.telling(track)[-1] for track in small.history.tracks]
+    agrees = all(outcomes.get(cell.environment, cell.outcome.fails) == cell.outcome.fails for cell in newest)
+    return small if agrees else original
+
+
+def _named(bug: Bug, prefix: str) -> Member:
+    matches = [member for member in bug.members if member.reproducer_id.startswith(prefix)]
+    if len(matches) != 1:
+        raise InputError(f"{len(matches)} reproducers of bug {bug.id} have an id that starts with {prefix!r}.")
+    return matches[0]

@@ -1,0 +1,75 @@
+"""What a workflow works with: the database, the runners and the sandboxes, opened and closed together."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+from triage.domain.products import Toolkit
+from triage.errors import InputError
+from triage.locations import Locations
+from triage.progress import Progress
+from triage.runners.protocol import Runner
+from triage.runners.reference import Reference
+from triage.runners.sandbox import Policy
+from triage.runners.scratch import scratch_folder
+from triage.runners.simulator import Simulator
+from triage.settings import load_settings
+from triage.store.database import Database, sqlite_file
+from triage.toolkits.shelf import Shelf
+
+
+class Lab:
+    """Each part is opened on first use."""
+
+    def __init__(self, locations: Locations, progress: Progress, cleanup: ExitStack) -> None:
+        self.locations = locations
+        self.progress = progress
+        self.settings = load_settings(locations.home)
+        self.shelf = Shelf(locations.cache)
+        self._cleanup = cleanup
+
+    @cached_property
+    def database(self) -> Database:
+        database = Database(self.locations.database_url)
+        self._cleanup.callback(database.close)
+        return database
+
+    @cached_property
+    def policy(self) -> Policy:
+        confine = self.settings.sandbox == "on"
+        if not confine:
+            self.progress.note("Warning: TRIAGE_SANDBOX is off. Posted code runs with all of your rights.")
+        scratch = self._cleanup.enter_context(scratch_folder())
+        private = (self.locations.home, scratch, *filter(None, [sqlite_file(self.locations.database_url)]))
+        return Policy(scratch, self.settings.memory_limit_mb << 20, confine, private)
+
+    @cached_property
+    def reference(self) -> Reference:
+        reference = Reference(self.policy, self.settings.run_timeout)
+        self._cleanup.callback(reference.sandbox.close)
+        return reference
+
+    @cached_property
+    def simulators(self) -> list[Simulator]:
+        """Oldest first."""
+        simulators = [Simulator(each, self.policy, self.settings.run_timeout) for each in self.shelf.installed()]
+        for simulator in simulators:
+            self._cleanup.callback(simulator.sandbox.close)
+        return simulators
+
+    def runners(self, specs: Sequence[str] = (), name: str | None = None) -> list[Runner]:
+        """All of them, or those of the named toolkits and runner."""
+        found: list[Runner] = list(self.simulators)
+        wanted = [Toolkit.parse(spec) for spec in specs]
+        for toolkit in wanted:
+            if toolkit not in (runner.toolkit for runner in found):
+                raise InputError(f"{toolkit} is not installed. Run `triage toolkit install {toolkit}`.")
+        if name not in (None, Simulator.name, *(runner.name for runner in found)):
+            raise InputError(f"There is no runner named {name!r}.")
+        return [each for each in found if name in (None, each.name) and (not wanted or each.toolkit in wanted)]
+
+
+@contextmanager
+def open_lab(progress: Progress | None = None, locations: Locations | None = None) -> Iterator[Lab]:
+    with ExitStack() as cleanup:
+        yield Lab(locations or Locations.from_environment(), progress or Progress(), cleanup)

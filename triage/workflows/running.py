@@ -1,0 +1,185 @@
+"""Supplies the runs that verdicts lack, round by round, saving each result as it comes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+
+from triage.domain.bug import Bug, Role
+from triage.domain.history import History
+from triage.domain.reproducer import Reproducer
+from triage.domain.runs import Environment, Outcome, Run
+from triage.domain.schedule import FIRST_LOOK, Shortfall, shortfalls
+from triage.errors import RunnerError
+from triage.progress import Advance
+from triage.runners.protocol import Result, Runner
+from triage.store.bugs import load_bugs
+from triage.store.reproducers import load_reproducer
+from triage.store.runs import append_run, register_environment
+from triage.workflows.lab import Lab
+
+# Each warm parent holds about half a gigabyte.
+_MAX_WARM_RUNNERS = 6
+
+_Cell = tuple[str, Environment]
+
+
+@dataclass
+class _Subject:
+    """One reproducer, with the most that any bug holding it asks for."""
+
+    runs: list[Run]
+    role: Role = Role.CONTROL
+    reported_as_crash: bool = False
+    chips: set[str] = field(default_factory=set)
+
+
+class Campaign:
+    """Lasts for one command. What has failed through no model's fault is not tried again within it."""
+
+    def __init__(self, lab: Lab, runners: Sequence[Runner]) -> None:
+        self.runs_made = 0
+        self.faults: list[str] = []
+        self._lab = lab
+        self._runners = list(runners)
+        self._given_up: set[_Cell] = set()
+        self._environment_ids: dict[Environment, int] = {}
+        self._reproducer: Callable[[str], Reproducer] = lru_cache(2 * lab.settings.jobs)(self._load)
+
+    @property
+    def runners(self) -> list[Runner]:
+        """Those that have not proved broken."""
+        return self._runners
+
+    def run(self, bug_ids: Sequence[int], first_look_only: bool = False, force: bool = False) -> None:
+        with self._lab.database.read() as connection:
+            subjects = _subjects_of(load_bugs(connection, bug_ids))
+        started_at = self.runs_made
+        due = self._due(subjects, force)
+        if not due:
+            return
+        with self._lab.progress.task("Running" if first_look_only else "Running and confirming") as advance:
+            while due:
+                total = self.runs_made + sum(short.size for cells in due.values() for short in cells.values())
+
+                def show(done: int, total: int = total, advance: Advance = advance) -> None:
+                    advance(done - started_at, total - started_at)
+
+                show(self.runs_made)
+                busy = list(due)
+                for start in range(0, len(busy), _MAX_WARM_RUNNERS):
+                    group = busy[start : start + _MAX_WARM_RUNNERS]
+                    self._make_room_for(group)
+                    self._round({runner: due[runner] for runner in group}, subjects, show)
+                due = {} if first_look_only else self._due(subjects, force=False)
+
+    def _due(self, subjects: dict[str, _Subject], force: bool) -> dict[Runner, dict[_Cell, Shortfall]]:
+        due: dict[Runner, dict[_Cell, Shortfall]] = defaultdict(dict)
+        for reproducer_id, subject in subjects.items():
+            places = {
+                environment: runner
+                for runner in self._runners
+                for environment in runner.environments(subject.chips)
+                if (reproducer_id, environment) not in self._given_up
+            }
+            if force:
+                lacking = dict.fromkeys(places, Shortfall(FIRST_LOOK, ()))
+            else:
+                lacking = shortfalls(History(subject.runs), list(places), subject.role, subject.reported_as_crash)
+            for environment, shortfall in lacking.items():
+                due[places[environment]][reproducer_id, environment] = shortfall
+        return due
+
+    def _make_room_for(self, group: list[Runner]) -> None:
+        idle = [runner for runner in self._runners if runner.parent_id and runner not in group]
+        for runner in idle[_MAX_WARM_RUNNERS - len(group) :]:
+            runner.retire()
+
+    def _round(
+        self, due: dict[Runner, dict[_Cell, Shortfall]], subjects: dict[str, _Subject], show: Callable[[int], None]
+    ) -> None:
+        for runner, cells in due.items():
+            if not any(shortfall.share_of(runner.parent_id) for shortfall in cells.values()):
+                runner.retire()
+        tasks = [
+            (runner, cell)
+            for runner, cells in due.items()
+            for cell, shortfall in cells.items()
+            for _ in range(shortfall.share_of(runner.parent_id))
+        ]
+        # Warm runners go first, so that there is work to do while the others start.
+        tasks.sort(key=lambda task: task[0].parent_id is None)
+        for (reproducer_id, environment), result in self._results(list(due), tasks):
+            self._save(reproducer_id, environment, result)
+            subjects[reproducer_id].runs.append(result.as_run(environment))
+            show(self.runs_made)
+
+    def _results(self, runners: list[Runner], tasks: list[tuple[Runner, _Cell]]) -> Iterator[tuple[_Cell, Result]]:
+        jobs = self._lab.settings.jobs
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            for runner in runners:
+                pool.submit(self._start, runner)
+            waiting = iter(tasks)
+            running: dict[Future[Result | None], _Cell] = {}
+            while True:
+                for runner, cell in islice(waiting, 2 * jobs - len(running)):
+                    running[pool.submit(self._run_one, runner, cell)] = cell
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    cell = running.pop(future)
+                    if result := future.result():
+                        yield cell, result
+        finally:
+            # Not waited for: on Ctrl-C, closing the lab ends whatever still runs.
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _start(self, runner: Runner) -> bool:
+        try:
+            runner.start()
+        except RunnerError as error:
+            with suppress(ValueError):
+                self._runners.remove(runner)
+                self._fault(str(error))
+            return False
+        return True
+
+    def _run_one(self, runner: Runner, cell: _Cell) -> Result | None:
+        if cell in self._given_up or not self._start(runner):
+            return None
+        return runner.run(self._reproducer(cell[0]), cell[1].chip)
+
+    def _load(self, reproducer_id: str) -> Reproducer:
+        with self._lab.database.read() as connection:
+            return load_reproducer(connection, reproducer_id)
+
+    def _save(self, reproducer_id: str, environment: Environment, result: Result) -> None:
+        if environment not in self._environment_ids:
+            with self._lab.database.write() as connection:
+                self._environment_ids[environment] = register_environment(connection, environment)
+        with self._lab.database.write() as connection:
+            append_run(connection, reproducer_id, self._environment_ids[environment], result)
+        self.runs_made += 1
+        if result.outcome is Outcome.INFRA:
+            self._given_up.add((reproducer_id, environment))
+            self._fault(f"A run on {environment.product} {environment.label} says nothing: {result.reason}")
+
+    def _fault(self, message: str) -> None:
+        if message not in self.faults:
+            self.faults.append(message)
+
+
+def _subjects_of(bugs: list[Bug]) -> dict[str, _Subject]:
+    subjects: dict[str, _Subject] = {}
+    for bug in bugs:
+        for member in bug.members:
+            runs = [run for cell in member.history.all_cells for run in cell.runs]
+            subject = subjects.setdefault(member.reproducer_id, _Subject(runs))
+            subject.role = min(subject.role, member.role, key=list(Role).index)
+            subject.reported_as_crash |= bug.reported_as_crash
+            subject.chips |= {reported.chip for reported in bug.reported if reported.chip}
+    return subjects
