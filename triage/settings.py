@@ -3,10 +3,10 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from triage.errors import InputError
 
@@ -23,6 +23,19 @@ class Settings(BaseSettings):
     sandbox: Literal["on", "off"] = "on"
     torch_requirement: str | None = None
     torch_source: str | None = None
+    # Hosts, beside a source's own, from which files named in posts may be fetched.
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    # By host: the Cookie header for a Discuz! forum, and "key" or "user:key" for a Discourse one.
+    forum_cookies: dict[str, SecretStr] = {}
+    discourse_keys: dict[str, SecretStr] = {}
+    github_token: SecretStr | None = None
+    github_api: str = "https://api.github.com"
+    fetch_timeout: PositiveFloat = 30
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
 
     @classmethod
     def settings_customise_sources(

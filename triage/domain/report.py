@@ -27,6 +27,8 @@ class Report:
     raw: bytes
     posts: tuple[Post, ...] = ()
     attachments: dict[str, bytes] = field(default_factory=dict)
+    # Files that the posts point to and that were not fetched, each as "name or address: why".
+    unfetched: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
