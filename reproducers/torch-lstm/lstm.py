@@ -6,4 +6,4 @@ class Steps(torch.nn.LSTM):
         return super().forward(sequence)[0]
 
 
-model = Steps(8, 8, bias=False)
+model = Steps(8, 8)

@@ -45,8 +45,8 @@ def result_of_failure(finished: Finished) -> Result:
         return replace(base, outcome=Outcome.UNSUPPORTED, reason=refusal.group()[:200])
     if stage == "config":
         # config() has not seen the model yet, so it can only be refusing the chip or an option.
-        words = " ".join(finished.cause().split())
-        return replace(base, outcome=Outcome.UNSUPPORTED, reason=f"config() refused: ...{words[-120:]}")
+        words = finished.log.rpartition("\n")[2].strip()
+        return replace(base, outcome=Outcome.UNSUPPORTED, reason=f"config() refused: {words[-200:]}")
     if finished.error is None:
         # Native code called exit(), and its last line is all that it says.
         last_line = finished.log.rpartition("\n")[2]
