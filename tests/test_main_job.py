@@ -1,13 +1,6 @@
 """From a post to a verdict, through the command line, on real releases."""
 
-import subprocess
-
 from tests.support.desk import EXAMPLES, outcomes
-
-
-def run_script(desk, version, folder):
-    python = next(each["python"] for each in desk.json("toolkit", "list") if each["version"] == version)
-    return subprocess.run([python, folder / "repro.py"], capture_output=True, text=True)
 
 
 def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
@@ -53,6 +46,6 @@ def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
     assert "Fixed in 2.3.2" in desk.run("show", 1).stdout
 
     desk.run("export", 1, "out")
-    on_bad, on_good = (run_script(desk, version, desk.folder / "out") for version in ("2.3.0", "2.3.2"))
+    on_bad, on_good = (desk.run_script(version, desk.folder / "out") for version in ("2.3.0", "2.3.2"))
     assert (on_bad.returncode, on_good.returncode) == (1, 0), on_bad.stderr + on_good.stderr
     assert "the outputs are wrong" in on_bad.stderr

@@ -60,6 +60,11 @@ class Desk:
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
+    def run_script(self, version, folder):
+        """An exported repro.py, on that release's own Python."""
+        python = next(each["python"] for each in self.json("toolkit", "list") if each["version"] == version)
+        return subprocess.run([python, folder / "repro.py"], capture_output=True, text=True)
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
