@@ -22,10 +22,15 @@ def upgrade() -> None:
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("not_a_bug", sa.Boolean(), nullable=False),
         sa.Column("split_from", sa.Integer(), nullable=True),
+        sa.Column("merged_into", sa.Integer(), nullable=True),
+        sa.Column("corrections", sa.JSON(), nullable=False),
+        sa.Column("dropped_claims", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["merged_into"], ["bugs.id"], name=op.f("fk_bugs_merged_into")),
         sa.ForeignKeyConstraint(["split_from"], ["bugs.id"], name=op.f("fk_bugs_split_from")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_bugs")),
     )
+    op.create_index(op.f("ix_bugs_merged_into"), "bugs", ["merged_into"], unique=False)
     op.create_index(op.f("ix_bugs_split_from"), "bugs", ["split_from"], unique=False)
     op.create_table(
         "environments",
@@ -52,9 +57,40 @@ def upgrade() -> None:
         sa.Column("rounding", sa.JSON(), nullable=False),
         sa.Column("ops", sa.JSON(), nullable=False),
         sa.Column("input_shapes", sa.JSON(), nullable=False),
+        sa.Column("structure", sa.String(length=64), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_reproducers")),
     )
+    op.create_table(
+        "fingerprints",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("bug_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name=op.f("fk_fingerprints_bug_id")),
+        sa.PrimaryKeyConstraint("key", "bug_id", name=op.f("pk_fingerprints")),
+    )
+    op.create_index(op.f("ix_fingerprints_bug_id"), "fingerprints", ["bug_id"], unique=False)
+    op.create_table(
+        "likenesses",
+        sa.Column("bug_id", sa.Integer(), nullable=False),
+        sa.Column("other_id", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("parted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name=op.f("fk_likenesses_bug_id")),
+        sa.ForeignKeyConstraint(["other_id"], ["bugs.id"], name=op.f("fk_likenesses_other_id")),
+        sa.PrimaryKeyConstraint("bug_id", "other_id", name=op.f("pk_likenesses")),
+    )
+    op.create_index(op.f("ix_likenesses_other_id"), "likenesses", ["other_id"], unique=False)
+    op.create_table(
+        "notes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("bug_id", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name=op.f("fk_notes_bug_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notes")),
+    )
+    op.create_index(op.f("ix_notes_bug_id"), "notes", ["bug_id"], unique=False)
     op.create_table(
         "reports",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -63,12 +99,18 @@ def upgrade() -> None:
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("raw_id", sa.String(length=64), nullable=False),
         sa.Column("content_digest", sa.String(length=64), nullable=False),
+        sa.Column("opening_digest", sa.String(length=64), nullable=False),
+        sa.Column("unfetched", sa.JSON(), nullable=False),
+        sa.Column("given", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
         sa.Column("is_read", sa.Boolean(), nullable=False),
+        sa.Column("waits_for", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["raw_id"], ["blobs.id"], name=op.f("fk_reports_raw_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_reports")),
         sa.UniqueConstraint("key", name=op.f("uq_reports_key")),
     )
+    op.create_index(op.f("ix_reports_opening_digest"), "reports", ["opening_digest"], unique=False)
     op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -112,6 +154,8 @@ def upgrade() -> None:
         sa.Column("bug_id", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("key_words", sa.Text(), nullable=False),
+        sa.Column("other_words", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name=op.f("fk_verdicts_bug_id")),
         sa.PrimaryKeyConstraint("bug_id", name=op.f("pk_verdicts")),
     )
@@ -129,11 +173,13 @@ def upgrade() -> None:
         "filings",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("bug_id", sa.Integer(), nullable=False),
+        sa.Column("own_bug_id", sa.Integer(), nullable=False),
         sa.Column("report_id", sa.Integer(), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("reported", sa.JSON(), nullable=False),
         sa.Column("missing", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name=op.f("fk_filings_bug_id")),
+        sa.ForeignKeyConstraint(["own_bug_id"], ["bugs.id"], name=op.f("fk_filings_own_bug_id")),
         sa.ForeignKeyConstraint(["report_id"], ["reports.id"], name=op.f("fk_filings_report_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_filings")),
         sa.UniqueConstraint("report_id", "label", name=op.f("uq_filings_report_id_label")),
@@ -160,6 +206,7 @@ def upgrade() -> None:
         sa.Column("needs_driver", sa.Boolean(), nullable=False),
         sa.Column("post", sa.Integer(), nullable=True),
         sa.Column("quote", sa.Text(), nullable=False),
+        sa.Column("by_staff", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["filing_id"], ["filings.id"], name=op.f("fk_claims_filing_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_claims")),
     )
@@ -172,6 +219,7 @@ def upgrade() -> None:
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("assumptions", sa.JSON(), nullable=False),
+        sa.Column("stand_in", sa.Boolean(), nullable=False),
         sa.Column("minimized_id", sa.String(length=64), nullable=True),
         sa.ForeignKeyConstraint(["filing_id"], ["filings.id"], name=op.f("fk_members_filing_id")),
         sa.ForeignKeyConstraint(["minimized_id"], ["reproducers.id"], name=op.f("fk_members_minimized_id")),

@@ -1,5 +1,6 @@
 """Commands that only read."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,16 +30,11 @@ def list_bugs(
 
         if unknown := set(status) - set(Status):
             raise InputError(f"There is no status {unknown.pop()!r}. Choose from {', '.join(Status)}.")
-    with _database() as database:
+    with open_database() as database:
         bugs = [bug for bug in _documents(database).values() if not status or bug["status"] in status]
-    if as_json:
-        print_json(bugs)
-    elif bugs:
-        from triage.cli.tables import print_bugs
-
-        print_bugs(bugs)
-    else:
-        say("No bugs with that status." if status else "No bugs yet. Try `triage add FILE` or `triage import`.")
+    _print_many(
+        bugs, as_json, "None has that status." if status else "No bugs yet. Try `triage add` or `triage import`."
+    )
 
 
 @commands.command()
@@ -48,12 +44,36 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show one bug: its verdict, claims, reproducers and their runs."""
-    with _database() as database:
-        document = _documents(database, [bug]).get(bug)
-        if document is None:
-            raise InputError(f"There is no bug {bug}. `triage list` shows those there are.")
-        if logs:
-            document["logs"] = _failure_logs(database, document)
+    with open_database() as database:
+        print_one(database, bug, as_json, logs)
+
+
+@commands.command()
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words, a pasted error, or - to read one.")],
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="At most this many bugs.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find bugs by words, an operator or a pasted error. The best match comes first."""
+    from triage.sources.decoding import decode_text, tidy
+    from triage.workflows import search as workflow
+
+    text = decode_text(sys.stdin.buffer.read(), "standard input") if words == ["-"] else tidy(" ".join(words))
+    with open_database() as database:
+        _documents(database, [])
+        _print_many(workflow.search(database, text, limit), as_json, "No bug matches.")
+
+
+def print_one(database: "Database", bug: int, as_json: bool, logs: bool = False) -> None:
+    from triage.store.merges import root_of
+
+    with database.read() as connection:
+        root = root_of(connection, bug)
+    if root != bug:
+        say(f"Bug {bug} has been merged into bug {root}.")
+    document = _documents(database, [root])[root]
+    if logs:
+        document["logs"] = _failure_logs(database, document)
     if as_json:
         print_json(document)
         return
@@ -64,8 +84,19 @@ def show(
         print(printable(f"\n--- {log['reproducer'][:12]} on {log['environment']}: {log['outcome']}\n{log['log']}"))
 
 
+def _print_many(bugs: list[dict[str, Any]], as_json: bool, if_none: str) -> None:
+    if as_json:
+        print_json(bugs)
+    elif bugs:
+        from triage.cli.tables import print_bugs
+
+        print_bugs(bugs)
+    else:
+        say(if_none)
+
+
 @contextmanager
-def _database() -> Iterator["Database"]:
+def open_database() -> Iterator["Database"]:
     from triage.store.database import Database
 
     with closing(Database(Locations.from_environment().database_url)) as database:

@@ -1,18 +1,36 @@
 """Commands that run models."""
 
+import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from triage.cli import staff
 from triage.cli.output import AsJson, TerminalProgress, exit_if_faults, print_json, printable, say
+from triage.errors import InputError
 
 commands = typer.Typer()
+commands.add_typer(staff.commands)
 
 Toolkits = Annotated[
     list[str] | None, typer.Option("--toolkit", metavar="SPEC", help="Only this toolkit, such as rknn-toolkit2==2.3.2.")
 ]
+_Number = TypeVar("_Number", int, float)
 _NO_TOOLKIT = "No toolkit is installed, so nothing was run. Try `triage toolkit install rknn-toolkit2==2.3.2`."
+
+
+def _model_option(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="How to build and convert the model")
+
+
+def _numbers(text: str, kind: Callable[[str], _Number], option: str) -> list[_Number]:
+    try:
+        return [kind(part) for part in re.split(r"[x×*, ]+", text.strip("[]() "))]
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas between them, not {text!r}.") from None
 
 
 @commands.command()
@@ -21,16 +39,34 @@ def add(
     attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file that came with the post.")] = None,
     toolkits: Toolkits = None,
     no_run: Annotated[bool, typer.Option("--no-run", help="Build and store the reproducers only.")] = False,
+    product: staff.Product = None,
+    version: staff.Version = None,
+    driver: staff.Driver = None,
+    chip: staff.Chip = None,
+    needs_board: staff.NeedsBoard = None,
+    input_shape: Annotated[list[str] | None, _model_option("One for each input, such as 1x3x32x32.")] = None,
+    mean: Annotated[str | None, _model_option("The first input's mean for each channel, such as 0,0,0.")] = None,
+    std: Annotated[str | None, _model_option("The first input's divisor for each channel.")] = None,
+    quantize: Annotated[bool | None, _model_option("Whether the poster quantizes.")] = None,
+    opset: Annotated[int | None, _model_option("The opset in which to export posted code.")] = None,
+    route: Annotated[list[str] | None, _model_option("For PyTorch code: onnx, pytorch, or each in turn.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """File a report: build its reproducers, run them on every toolkit, and minimize those that fail."""
     from triage.cli.tables import print_bug
+    from triage.domain.corrections import Corrections
     from triage.sources.files import read_report
     from triage.workflows import add as workflow
+    from triage.workflows.edit import checked
     from triage.workflows.lab import open_lab
 
-    report = read_report(source, attach or ())
+    shapes = [_numbers(shape, int, "--input-shape") for shape in input_shape] if input_shape else None
+    means, divisors = (_numbers(text, float, "--mean and --std") if text else None for text in (mean, std))
+    given = Corrections(
+        product, version, driver, chip, needs_board, shapes, means, divisors, quantize, opset, route or None
+    )
     with open_lab(TerminalProgress()) as lab:
+        report = replace(read_report(source, attach or ()), given=checked(given).to_json())
         runners = lab.runners(toolkits or ())
         added = workflow.add(lab, report, [] if no_run else runners)
     if as_json:
@@ -80,6 +116,33 @@ def rerun(
             console().print(table(("Bug", "Was", "Status", "Title", "Verdict"), rows))
     regressions = [f"Bug {bug_id} has regressed." for bug_id in summary["regressed"] if fail_on_regression]
     exit_if_faults([*summary["faults"], *regressions, *([] if runners else [_NO_TOOLKIT])])
+
+
+@commands.command()
+def probe(
+    toolkits: Toolkits = None,
+    operators: Annotated[list[str] | None, typer.Option("--op", help="Only this operator's probes.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run single-operator models on every toolkit, and file what changes between releases as bugs."""
+    from triage.cli.tables import console, print_bugs, table
+    from triage.workflows import probing
+    from triage.workflows.lab import open_lab
+
+    with open_lab(TerminalProgress()) as lab:
+        runners = lab.runners(toolkits or ())
+        exit_if_faults([] if runners else [_NO_TOOLKIT])
+        summary = probing.probe(lab, runners, operators or ())
+    if as_json:
+        print_json(summary)
+    else:
+        outcomes = sorted({outcome for counts in summary["outcomes"].values() for outcome in counts})
+        rows = ((spec, *(counts[each] for each in outcomes)) for spec, counts in summary["outcomes"].items())
+        console().print(table(("Toolkit", *outcomes), rows))
+        print(f"\n{summary['changed']} of {summary['probes']} probes change between releases.")
+        if summary["bugs"]:
+            print_bugs(summary["bugs"])
+    exit_if_faults(summary["faults"])
 
 
 @commands.command("minimize")

@@ -60,6 +60,9 @@ def print_bug(bug: Document) -> None:
     section("Other tracks", (track["summary"] for track in bug["tracks"] if not _is_home(track, bug)))
     section("Reports", map(_report_line, bug["reports"]))
     section("Claims (reported, not measured)", map(_claim_line, bug["claims"]))
+    section("Notes", (f"{note['at'][:10]} {note['author']}: {note['text']}" for note in bug["notes"]))
+    section("May be the same as", (f"Bug {other['id']}: {other['reason']}" for other in bug["similar"]))
+    section("Merged into this one", (f"Bug {number}" for number in bug["merged"]))
     section("Linked bugs", map(str, bug["linked"]))
     for reproducer in bug["reproducers"] + bug["controls"]:
         role = (
@@ -112,7 +115,8 @@ def _report_line(report: Document) -> str:
     product = report["toolkit"] or f"{report['assumed_toolkit']} (assumed)"
     facts = [product, report["version"], report["chip"], report["driver"] and f"driver {report['driver']}"]
     facts += ["on a board"] if report["needs_board"] else []
-    return f"{report['id']}. {report['source']}: {' '.join(filter(None, facts))}"
+    named = f". Names {', '.join(report['operators'])}" if report["operators"] else ""
+    return f"{report['id']}. {report['source']}: {' '.join(filter(None, facts))} ({report['state']}){named}"
 
 
 def _ops(ops: Sequence[str]) -> str:

@@ -69,6 +69,7 @@ class ReproducerPart(_Strict):
     label: Text = ""
     control: bool = False
     minimal: bool = False
+    stand_in: bool = False
     route: Route = Route.ONNX
     model: FileName | None = None
     # Inputs of the model that are to become weights with seeded random values.

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from triage.domain.history import History
-from triage.domain.report import Claim, Reported
-from triage.domain.runs import Route
+from triage.domain.report import Claim, Reported, ReportState
+from triage.domain.runs import Outcome, Route, Track
+from triage.domain.signature import Signature
 
 
 class Role(StrEnum):
@@ -29,6 +30,9 @@ class Member:
     assumptions: tuple[str, ...] = ()
     # Of an original: its smallest form, which may be itself. None until it has been reduced.
     minimized_id: str | None = None
+    # Not the poster's model, but one rebuilt from a log or taken from the probe library.
+    stand_in: bool = False
+    structure: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,14 @@ class Source:
     name: str = ""
     title: str = ""
     missing: tuple[str, ...] = ()
+    state: ReportState = ReportState.UNANSWERED
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    author: str
+    written_at: str
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,11 @@ class Bug:
     description: str = ""
     # Bugs that were split off this one, or that it was split off.
     linked: tuple[int, ...] = ()
+    # Bugs that were merged into this one.
+    merged: tuple[int, ...] = ()
+    # Bugs that may be the same one, each with the reason.
+    similar: tuple[tuple[int, str], ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def reported(self) -> list[Reported]:
@@ -65,3 +82,17 @@ class Bug:
     @property
     def reported_as_crash(self) -> bool:
         return any(reported.is_crash for reported in self.reported)
+
+    def is_shown_by(self, member: Member, track: Track) -> bool:
+        """Whether the member's failures on that track are this bug's. A stand-in has to earn that."""
+        if not member.stand_in:
+            return True
+        runs = (run for cell in member.history.telling(track) for run in cell.failures)
+        return any(fails_as_reported(run.outcome, run.signature, each) for run in runs for each in self.reported)
+
+
+def fails_as_reported(outcome: Outcome, signature: Signature | None, reported: Reported) -> bool:
+    if not reported.signatures:
+        # All that is known is that it would not convert.
+        return outcome in (Outcome.ERROR, Outcome.CRASH)
+    return signature is not None and any(map(signature.bears_out, reported.signatures))

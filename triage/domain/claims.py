@@ -37,7 +37,7 @@ def _cells_it_speaks_of(claim: Claim, bug: Bug) -> Iterator[tuple[History, Cell]
         for track in member.history.tracks:
             cells = member.history.telling(track)
             there = [cell for cell in cells if cell.environment.position[0] == version_key(claim.version)]
-            if there and _can_speak(track, claim, bug, cells):
+            if there and _can_speak(track, claim, bug, cells) and bug.is_shown_by(member, track):
                 # Of several drivers the newest counts, as a claim that needs one asks.
                 yield member.history, there[-1]
 

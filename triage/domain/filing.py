@@ -15,6 +15,10 @@ class Entry:
     assumptions: tuple[str, ...] = ()
     # An original that needs no reducing.
     is_minimal: bool = False
+    # Not the poster's model. It counts only where it fails as was reported.
+    stand_in: bool = False
+    # Built from code, with whatever random weights that gave.
+    is_random: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Reading ONNX models as data. Checking and running them is for the sandbox."""
 
+import hashlib
 from collections.abc import Iterator
 
 import onnx
 from google.protobuf.message import DecodeError
 
-from triage.domain.reproducer import digest
 from triage.errors import ModelError
 
 
@@ -16,6 +16,8 @@ def parse_model(data: bytes) -> onnx.ModelProto:
         raise ModelError("it is not an ONNX file, or it is cut short") from None
     if not model.graph.output or not model.opset_import:
         raise ModelError("it is not a whole ONNX model: it declares no outputs or no opset")
+    if outside := next((each for each in model.graph.initializer if each.external_data), None):
+        raise ModelError(f"its weights are in another file ({outside.external_data[0].value!r}), which is missing")
     return model
 
 
@@ -55,14 +57,24 @@ def structure_of(model: onnx.ModelProto) -> str:
     for index, value in enumerate(fed_inputs(model)):
         labels[value.name] = index, value.type.SerializeToString()
     for tensor in model.graph.initializer:
-        is_weight = tensor.data_type == onnx.TensorProto.FLOAT
-        labels[tensor.name] = (list(tensor.dims), None if is_weight else onnx.numpy_helper.to_array(tensor).tobytes())
-    parts = []
-    for index, node in enumerate(model.graph.node):
+        labels[tensor.name] = _constant_label(tensor)
+    parts: list[object] = []
+    for node in model.graph.node:
+        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
+            labels[node.output[0]] = _constant_label(node.attribute[0].t)
+            continue
         attributes = sorted(attribute.SerializeToString() for attribute in node.attribute)
         parts.append((node.op_type, attributes, [labels.get(name) for name in node.input]))
-        labels.update({name: ("node", index, place) for place, name in enumerate(node.output)})
-    return digest(repr((parts, [labels.get(value.name) for value in model.graph.output])).encode())
+        labels.update({name: ("node", len(parts), place) for place, name in enumerate(node.output)})
+    outputs = [labels.get(value.name) for value in model.graph.output]
+    return hashlib.sha256(repr((parts, outputs)).encode()).hexdigest()
+
+
+def _constant_label(tensor: onnx.TensorProto) -> object:
+    """Floats are weights, unless they are a few round numbers, as scales and bounds are."""
+    values = onnx.numpy_helper.to_array(tensor)
+    is_weight = values.dtype.kind == "f" and (values.size > 8 or bool((values * 64 % 1).any()))
+    return values.shape, None if is_weight else values.tobytes()
 
 
 def describe_ops(model: onnx.ModelProto) -> str:

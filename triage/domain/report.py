@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
+from typing import Any
 
 from triage.domain.products import chip_for
 from triage.domain.runs import Route, RunnerKind, Track
@@ -29,6 +30,8 @@ class Report:
     attachments: dict[str, bytes] = field(default_factory=dict)
     # Files that the posts point to and that were not fetched, each as "name or address: why".
     unfetched: tuple[str, ...] = ()
+    # What staff gave with it: `Corrections`, as JSON.
+    given: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Reported:
     chip: str | None = None
     needs_board: bool = False
     signatures: tuple[Signature, ...] = ()
+    # Those that it speaks of in connection with trouble.
+    operators: tuple[str, ...] = ()
 
     @property
     def track(self) -> Track:
@@ -51,6 +56,12 @@ class Reported:
     @property
     def is_crash(self) -> bool:
         return any(signature.is_crash for signature in self.signatures)
+
+
+class ReportState(StrEnum):
+    UNANSWERED = "unanswered"
+    ANSWERED = "answered"
+    WAITING = "waiting"
 
 
 class ClaimKind(StrEnum):
@@ -72,3 +83,4 @@ class Claim:
     needs_driver: bool = False
     # The post's place in its report, from 0.
     post: int | None = None
+    by_staff: bool = False

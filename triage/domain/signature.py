@@ -1,5 +1,6 @@
 """What identifies a failure, whichever model or post it came from."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,7 +9,12 @@ TIMEOUT = "timeout"
 # A crash whose signal is not known.
 CRASH = "crash"
 # Wordings that many unrelated faults share.
-_GENERIC_MESSAGES = ("dimensions must be equal", "index out of range", "not in list", "not in container")
+_GENERIC_MESSAGES = re.compile(
+    r"dimensions must be|out of (?:range|bounds)|not in (?:list|container)|try match|object (?:has no|is not)|"
+    r"not supported between|unsupported operand|unexpected keyword|could not (?:be )?broadcast|cannot reshape|"
+    r"values to unpack|division (?:or modulo )?by zero|referenced before assignment|ONNXRuntimeError",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Signature:
         if not (self.is_crash and other.is_crash and CRASH in (self.kind, other.kind)):
             pairs.append((self.kind, other.kind))
         # An error message, with or without its exception, is still not a crash or a mismatch.
-        if self._family and other._family and self._family != other._family:
+        if self.family and other.family and self.family != other.family:
             return False
         if any(mine and theirs and mine != theirs for mine, theirs in pairs):
             return False
@@ -47,21 +53,35 @@ class Signature:
         """Says too little to call two failures the same bug."""
         if self.kind in (MISMATCH, TIMEOUT) or self.is_crash:
             return True
-        message = (self.message or "").lower()
-        telling = len(message.replace("_", " ").split()) >= 3 and not any(
-            wording in message for wording in _GENERIC_MESSAGES
-        )
-        return not (telling or (self.rule and self.kind))
+        message = self.message or ""
+        telling = "aten::" in message or (len(self.words) >= 3 and not _GENERIC_MESSAGES.search(message))
+        return not (telling or (self.rule and self.kind and self.function))
+
+    @property
+    def words(self) -> list[str]:
+        return re.findall(r"aten::\w+|[A-Za-z]+", self.message or "")
+
+    def bears_out(self, other: "Signature") -> bool:
+        """Agrees in something that both know, and not merely for lack of anything to disagree on."""
+        both = [(self.rule, other.rule), (self.function, other.function), (self.words, other.words)]
+        leaves_no_log = self.family == other.family != "error" and self.family is not None
+        same_node = bool(self.kind and other.kind and self.ops and other.ops)
+        return self.agrees_with(other) and (leaves_no_log or same_node or any(map(all, both)))
 
     @property
     def _parts(self) -> tuple[str | None, ...]:
         return self.stage, self.function, self.rule
 
     @property
-    def _family(self) -> str | None:
+    def family(self) -> str | None:
         if self.is_crash or self.kind in (MISMATCH, TIMEOUT):
             return CRASH if self.is_crash else self.kind
         return "error" if self.kind or self.message or self.rule else None
+
+    @property
+    def symptom(self) -> str:
+        """A few words, for a title."""
+        return str(self) if self.kind == MISMATCH else f"{self.kind or 'error'} at {self.stage}"
 
     def __str__(self) -> str:
         if self.kind == MISMATCH:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from triage.domain.bug import Bug
+from triage.domain.bug import Bug, Member
 from triage.domain.cells import CLEAN_STREAK, CRASH_HUNT_RUNS, Cell
 from triage.domain.history import Change, ChangeKind, History
 from triage.domain.report import Reported
@@ -51,10 +51,19 @@ def track_verdicts(bug: Bug) -> dict[Track, Verdict]:
     """A verdict for every track on which the originals have said enough."""
     verdicts = {}
     for track in sorted({track for member in bug.originals for track in member.history.tracks}):
-        findings = [finding_on(member.history, track, bug.reported_as_crash) for member in bug.originals]
+        findings = [_finding_of(member, track, bug) for member in bug.originals]
         if known := [finding for finding in findings if finding]:
             verdicts[track] = _combine(known)
     return verdicts
+
+
+def _finding_of(member: Member, track: Track, bug: Bug) -> Verdict | None:
+    finding = finding_on(member.history, track, bug.reported_as_crash)
+    if finding is None or bug.is_shown_by(member, track):
+        return finding
+    how = "passes" if finding.status is Status.NOT_REPRODUCED else "fails in another way"
+    summary = f"The poster's model is missing, and a stand-in {how} on {_labels(member.history.telling(track))}."
+    return Verdict(Status.NOT_REPRODUCED, f"{summary} [{track}]", track)
 
 
 def finding_on(history: History, track: Track, reported_as_crash: bool = False) -> Verdict | None:

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from triage.domain.corrections import Corrections
 from triage.domain.inputs import Shape
 from triage.domain.logs import Failure, failures_in
+from triage.domain.operators import operators_spoken_of
 from triage.domain.products import TOOLKIT2
-from triage.domain.report import Claim, ClaimKind, Report, Reported
+from triage.domain.report import Claim, ClaimKind, Post, Report, Reported
 from triage.domain.runs import Route
 from triage.domain.signature import CRASH, MISMATCH, Signature
+from triage.errors import InputError
 from triage.extract import facts
 from triage.extract.claims import Said, claims_in
 from triage.extract.listing import Listing, read_listing
@@ -21,8 +25,11 @@ from triage.extract.straighten import straighten
 from triage.extract.targets import Target, find_targets
 from triage.extract.versions import mentions_in
 from triage.extract.wording import CRASHES, WRONG_VALUES, clauses_of, says_it_fails, says_it_works, sentences_of
+from triage.sources.decoding import decode_text
 
 MAX_CANDIDATES = 12
+_TEXT_SUFFIXES = (".py", ".log", ".txt", ".md")
+_MAX_ATTACHED_TEXT = 2 << 20
 _PYTORCH_ROUTE = re.compile(r"load_pytorch|loading pytorch model|aten::|torchscript", re.IGNORECASE)
 
 
@@ -44,14 +51,18 @@ class Reading:
     shapes: tuple[Shape, ...]
     # The posts without their code. Failures' positions refer to it.
     prose: str
+    # Where the opening post ends in it.
+    opening_length: int
 
 
 def read(report: Report) -> Reading:
+    given = Corrections(**report.given)
+    report = _with_attached_text(report)
     listings = [read_listing(post.text, place) for place, post in enumerate(report.posts)]
     by_post = ["\n".join(listing.prose) for listing in listings]
     prose = "\n".join(by_post)
     statements = [statement for listing in listings for statement in listing.statements]
-    conversion = read_conversion(statements, prose)
+    conversion = read_conversion(statements, prose, given)
     failures = tuple(failures_in(prose))
 
     # Others' replies often tell of other versions and boards.
@@ -62,8 +73,10 @@ def read(report: Report) -> Reading:
     whole_text = "\n".join(post.text for post in report.posts)
     chip = facts.chip_in(conversion.chip or "", "") or facts.chip_in(own_text, own_prose)
     posted_on = min((post.posted_on for post in report.posts if post.posted_on), default=None)
-    product = facts.product_of(own_text, chip, mentions_in(own_prose), posted_on) or facts.product_of(
-        whole_text, None, mentions_in(prose), None
+    product = (
+        given.product
+        or facts.product_of(own_text, given.chip or chip, mentions_in(own_prose), posted_on)
+        or facts.product_of(whole_text, None, mentions_in(prose), None)
     )
     said = [
         each
@@ -79,10 +92,44 @@ def read(report: Report) -> Reading:
         chip=chip,
         needs_board=facts.needs_board(own_prose, signatures),
         signatures=signatures,
+        operators=_operators(report.title, failures, own_prose),
     )
     shapes = as_inputs(conversion.input_sizes + mentioned_shapes(prose))
-    candidates = _candidates(listings, by_post, conversion, shapes)
-    return Reading(reported, conversion, candidates, _distinct_claims(said), failures, tuple(shapes), prose)
+    shapes = list(map(tuple, given.input_shapes)) if given.input_shapes else shapes
+    candidates = tuple(_as_given(each, given) for each in _candidates(listings, by_post, conversion, shapes))
+    claims, opening = _distinct_claims(said), len(by_post[0]) if by_post else 0
+    return Reading(given.apply(reported), conversion, candidates, claims, failures, tuple(shapes), prose, opening)
+
+
+def _with_attached_text(report: Report) -> Report:
+    """Attached scripts and logs are read as part of the opening post."""
+    texts = []
+    for name, data in report.attachments.items():
+        if name.lower().endswith(_TEXT_SUFFIXES) and len(data) <= _MAX_ATTACHED_TEXT:
+            with suppress(InputError):
+                texts.append(f"```\n{decode_text(data, name)}\n```")
+    if not texts:
+        return report
+    opening, *replies = report.posts or (Post(""),)
+    return replace(report, posts=(replace(opening, text="\n".join([opening.text, *texts])), *replies))
+
+
+def _as_given(candidate: Candidate, given: Corrections) -> Candidate:
+    snippet = candidate.snippet
+    if given.input_shapes:
+        snippet = replace(snippet, programs=tuple(replace(each, example=()) for each in snippet.programs))
+    if given.opset:
+        snippet = replace(snippet, opset=given.opset, sets_opset=False)
+    routes = tuple(map(Route, given.routes)) if given.routes and snippet.framework == "pytorch" else candidate.routes
+    return replace(candidate, snippet=snippet, routes=routes)
+
+
+def _operators(title: str, failures: tuple[Failure, ...], prose: str) -> tuple[str, ...]:
+    sentences = sentences_of(prose)
+    troubled = [sentence for sentence in sentences if says_it_fails(sentence)][:50]
+    spoken_of = [op for text in (title, *troubled) for op in operators_spoken_of(text)]
+    named = [op for failure in failures for op in failure.signature.ops] + spoken_of
+    return tuple(dict.fromkeys(named or [op for text in sentences[:50] for op in operators_spoken_of(text)]))[:20]
 
 
 def mentions_label(text: str, label: str) -> bool:

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from triage.domain.corrections import Corrections
 from triage.domain.inputs import Shape
 from triage.domain.options import Options, PerChannel
 from triage.domain.runs import Route
@@ -45,7 +46,7 @@ def constants_of(statements: list[Statement]) -> dict[str, Any]:
     return constants
 
 
-def read_conversion(statements: list[Statement], prose: str) -> Conversion:
+def read_conversion(statements: list[Statement], prose: str, corrections: Corrections) -> Conversion:
     constants = constants_of(statements)
     conversion = Conversion()
     given: dict[str, dict[str, Any]] = {}
@@ -61,7 +62,13 @@ def read_conversion(statements: list[Statement], prose: str) -> Conversion:
     for method in _ROUTES:
         sizes = given.get(method, {}).get("input_size_list")
         conversion.input_sizes += [tuple(size) for size in _rows(sizes) if all(isinstance(n, int) for n in size)]
-    _read_config(given.get("config", {}), conversion)
+    config = given.get("config", {})
+    if corrections.mean or corrections.std:
+        config.pop("channel_mean_value", None)
+        config.update({k: v for k, v in (("mean_values", corrections.mean), ("std_values", corrections.std)) if v})
+    if corrections.quantize is not None:
+        given["build"] = {"do_quantization": corrections.quantize}
+    _read_config(config, conversion)
     _read_quantization(given.get("build"), prose, conversion)
     if "nhwc" in str(given.get("inference", {}).get("data_format")).lower():
         conversion.options = replace(conversion.options, data_format="nhwc")

@@ -1,86 +1,125 @@
 """Loading bugs with everything that their verdicts are made from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, select
 
-from triage.domain.bug import Bug, Member, Role, Source
+from triage.domain.bug import Bug, Member, Note, Role, Source
+from triage.domain.corrections import Corrections
 from triage.domain.history import History
-from triage.domain.report import Claim, ClaimKind
-from triage.domain.runs import Route
-from triage.errors import InputError
-from triage.store.database import batches
+from triage.domain.report import Claim, ClaimKind, ReportState
+from triage.domain.runs import Route, Run
+from triage.store.database import batches, iso_time
 from triage.store.filings import reported_from_json
+from triage.store.merges import merged_under, root_of
 from triage.store.runs import load_runs
-from triage.store.tables import bugs, claims, filings, members, reports, reproducers
+from triage.store.tables import bugs, claims, filings, likenesses, members, notes, reports, reproducers
 
 
 def bug_ids(connection: Connection) -> list[int]:
-    return list(connection.scalars(select(bugs.c.id).order_by(bugs.c.id)))
+    return list(connection.scalars(select(bugs.c.id).where(bugs.c.merged_into.is_(None)).order_by(bugs.c.id)))
 
 
 def load_bug(connection: Connection, bug_id: int) -> Bug:
-    found = load_bugs(connection, [bug_id])
-    if not found:
-        raise InputError(f"There is no bug {bug_id}. `triage list` shows those there are.")
-    return found[0]
+    """For a merged bug, the one that it is now part of."""
+    return load_bugs(connection, [root_of(connection, bug_id)])[0]
 
 
 def load_bugs(connection: Connection, ids: Sequence[int]) -> list[Bug]:
-    """A fixed number of queries for each batch of bugs."""
+    """Leaves out merged bugs. A fixed number of queries for each batch."""
     return [bug for batch in batches(ids) for bug in _load(connection, batch)]
 
 
 def _load(connection: Connection, ids: Sequence[int]) -> list[Bug]:
     def by_bug(query: Select[Any]) -> dict[int, list[Row[Any]]]:
-        grouped = defaultdict(list)
-        for row in connection.execute(query.where(filings.c.bug_id.in_(ids))):
-            grouped[row.bug_id].append(row)
-        return grouped
+        return _grouped(connection.execute(query.where(filings.c.bug_id.in_(ids))))
 
-    shown = (reproducers.c.route, reproducers.c.ops, reproducers.c.input_shapes)
+    shown = (reproducers.c.route, reproducers.c.ops, reproducers.c.input_shapes, reproducers.c.structure)
     held = select(filings.c.bug_id, members, *shown).select_from(members.join(filings))
-    held = held.join(reproducers, reproducers.c.id == members.c.reproducer_id)
-    member_rows = by_bug(held.order_by(members.c.id))
-    filing_rows = by_bug(select(filings, reports.c.source, reports.c.title).join(reports).order_by(filings.c.id))
-    claim_rows = by_bug(select(filings.c.bug_id, claims).join(filings).order_by(claims.c.filing_id, claims.c.id))
+    member_rows = by_bug(held.join(reproducers, reproducers.c.id == members.c.reproducer_id).order_by(members.c.id))
+    told = select(filings, reports.c.source, reports.c.title, reports.c.state, bugs.c.corrections).join(reports)
+    filing_rows = by_bug(told.join(bugs, bugs.c.id == filings.c.own_bug_id).order_by(filings.c.id))
+    said = select(filings.c.bug_id, claims, bugs.c.corrections).select_from(claims.join(filings))
+    claim_rows = by_bug(said.join(bugs, bugs.c.id == filings.c.own_bug_id).order_by(filings.c.id, claims.c.id))
     runs = load_runs(connection, list({row.reproducer_id for rows in member_rows.values() for row in rows}))
-    offshoots = connection.execute(select(bugs.c.split_from, bugs.c.id).where(bugs.c.split_from.in_(ids))).all()
-
-    def members_of(bug_id: int) -> tuple[Member, ...]:
-        # Two reports may bring the same reproducer. As an original it outranks any other part it plays.
-        rows = sorted(member_rows[bug_id], key=lambda row: (list(Role).index(row.role), row.minimized_id is None))
-        first = {row.reproducer_id: row for row in reversed(rows)}
-        return tuple(
-            Member(
-                *(row.reproducer_id, Role(row.role), Route(row.route), History(runs[row.reproducer_id])),
-                *(row.label, tuple(row.ops), tuple(map(tuple, row.input_shapes)), tuple(row.assumptions)),
-                row.minimized_id,
-            )
-            for row in sorted(first.values(), key=lambda row: row.id)
-        )
+    merged = merged_under(connection, ids)
+    everyone = [*ids, *(each for children in merged.values() for each in children)]
+    note_rows = _grouped(connection.execute(select(notes).where(notes.c.bug_id.in_(everyone))))
+    offshoots = _grouped(
+        connection.execute(select(bugs.c.split_from.label("bug_id"), bugs.c.id).where(bugs.c.split_from.in_(ids)))
+    )
+    similar = defaultdict(list)
+    either = likenesses.c.bug_id.in_(ids) | likenesses.c.other_id.in_(ids)
+    for one, other, reason, _ in connection.execute(select(likenesses).where(either, ~likenesses.c.parted)):
+        similar[one].append((other, reason))
+        similar[other].append((one, reason))
 
     return [
         Bug(
             id=row.id,
             title=row.title,
             sources=tuple(map(_source, filing_rows[row.id])),
-            members=members_of(row.id),
-            claims=tuple(map(_claim, claim_rows[row.id])),
+            members=_members(member_rows[row.id], runs),
+            claims=tuple(
+                _claim(claim)
+                for claim in claim_rows[row.id]
+                if claim.by_staff or [claim.kind, claim.version] not in row.dropped_claims
+            ),
             not_a_bug=row.not_a_bug,
             description=row.description,
-            linked=tuple(sorted({row.split_from, *(new for old, new in offshoots if old == row.id)} - {None})),
+            linked=tuple(sorted({row.split_from, *(each.id for each in offshoots[row.id])} - {None})),
+            merged=tuple(sorted(merged[row.id])),
+            similar=tuple(sorted(similar[row.id])),
+            notes=tuple(
+                Note(note.text, note.author, iso_time(note.created_at))
+                for note in sorted(
+                    (n for each in (row.id, *merged[row.id]) for n in note_rows[each]), key=lambda n: n.id
+                )
+            ),
         )
-        for row in connection.execute(select(bugs).where(bugs.c.id.in_(ids)).order_by(bugs.c.id))
+        for row in connection.execute(
+            select(bugs).where(bugs.c.id.in_(ids), bugs.c.merged_into.is_(None)).order_by(bugs.c.id)
+        )
     ]
 
 
+def _grouped(rows: Iterable[Row[Any]]) -> dict[int, list[Row[Any]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.bug_id].append(row)
+    return grouped
+
+
+def _members(rows: list[Row[Any]], runs: dict[str, list[Run]]) -> tuple[Member, ...]:
+    # Two reports may bring the same reproducer. As an original it outranks any other part it plays.
+    ranked = sorted(rows, key=lambda row: (list(Role).index(row.role), row.stand_in, row.minimized_id is None))
+    best = {row.reproducer_id: row for row in reversed(ranked)}
+    return tuple(
+        Member(
+            reproducer_id=row.reproducer_id,
+            role=Role(row.role),
+            route=Route(row.route),
+            history=History(runs[row.reproducer_id]),
+            label=row.label,
+            ops=tuple(row.ops),
+            input_shapes=tuple(map(tuple, row.input_shapes)),
+            assumptions=tuple(row.assumptions),
+            minimized_id=row.minimized_id,
+            stand_in=row.stand_in,
+            structure=row.structure,
+        )
+        for row in sorted(best.values(), key=lambda row: row.id)
+    )
+
+
 def _source(row: Row[Any]) -> Source:
-    return Source(reported_from_json(row.reported), row.report_id, row.source, row.title, tuple(row.missing))
+    reported = Corrections(**row.corrections).apply(reported_from_json(row.reported))
+    return Source(reported, row.report_id, row.source, row.title, tuple(row.missing), ReportState(row.state))
 
 
 def _claim(row: Row[Any]) -> Claim:
     route = Route(row.route) if row.route else None
-    return Claim(ClaimKind(row.kind), row.product, row.version, row.quote, route, row.needs_driver, row.post)
+    product = row.corrections.get("product", row.product)
+    return Claim(ClaimKind(row.kind), product, row.version, row.quote, route, row.needs_driver, row.post, row.by_staff)

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,6 +81,11 @@ def sqlite_file(url: str) -> Path | None:
 def batches(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
     """Keeps IN lists within what both databases take."""
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+
+
+def iso_time(moment: datetime) -> str:
+    # SQLite gives the time back without its zone.
+    return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat(timespec="seconds")
 
 
 def insert(connection: sa.Connection, table: sa.Table, **values: Any) -> int:

@@ -1,14 +1,19 @@
 """Saving and loading reports."""
 
 import json
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
-from triage.domain.report import Post, Report
+from triage.domain.report import Post, Report, ReportState
 from triage.domain.reproducer import digest
 from triage.store.blobs import load_blob, save_blob
 from triage.store.database import insert
 from triage.store.tables import attachments, posts, reports
+
+# Two customers may well start with the same few words.
+_DISTINCTIVE_LENGTH = 60
 
 
 def save_report(connection: Connection, report: Report) -> int:
@@ -21,15 +26,24 @@ def save_report(connection: Connection, report: Report) -> int:
         "title": report.title,
         "raw_id": save_blob(connection, report.raw),
         "content_digest": content,
+        "opening_digest": _opening_digest(report),
+        "unfetched": report.unfetched,
+        "given": report.given,
+        "waits_for": None,
         "is_read": False,
     }
     if known:
         report_id = int(known.id)
-        connection.execute(reports.update().where(reports.c.id == report_id), fields)
+        old_posts = connection.scalar(select(func.count()).where(posts.c.report_id == report_id)) or 0
+        customer_replied = known.state == ReportState.WAITING and len(report.posts) > old_posts
+        state = ReportState.UNANSWERED if customer_replied else known.state
+        connection.execute(reports.update().where(reports.c.id == report_id), {**fields, "state": state})
         for table in (posts, attachments):
             connection.execute(table.delete().where(table.c.report_id == report_id))
     else:
-        report_id = insert(connection, reports, key=report.key, source=report.source, **fields)
+        report_id = insert(
+            connection, reports, key=report.key, source=report.source, state=ReportState.UNANSWERED, **fields
+        )
     for place, post in enumerate(report.posts):
         row = {"author": post.author, "posted_on": post.posted_on, "text": post.text}
         connection.execute(posts.insert(), {"report_id": report_id, "place": place, **row})
@@ -50,7 +64,40 @@ def load_report(connection: Connection, report_id: int) -> Report:
         load_blob(connection, row.raw_id),
         tuple(Post(post.text, post.author, post.posted_on) for post in its_posts),
         {file.name: load_blob(connection, file.blob_id) for file in sorted(files, key=lambda file: file.name)},
+        tuple(row.unfetched),
+        row.given,
     )
+
+
+def with_what_is_known(connection: Connection, report: Report) -> Report:
+    """Ties a report to the stored one that it repeats or continues, keeping what that one was given."""
+    known_id = connection.scalar(select(reports.c.id).where(reports.c.key == report.key))
+    if known_id is not None:
+        return _continued(load_report(connection, known_id), report)
+    if not (report.posts and report.key.startswith("content:")):
+        return report
+    same_opening = (reports.c.opening_digest == _opening_digest(report)) & reports.c.key.startswith("content:")
+    for known_id in list(connection.scalars(select(reports.c.id).where(same_opening).order_by(reports.c.id))):
+        known = load_report(connection, known_id)
+        shorter, longer = sorted((_text_of(known), _text_of(report)), key=len)
+        fewer, more = sorted((set(known.attachments.values()), set(report.attachments.values())), key=len)
+        if longer.startswith(shorter) and fewer <= more:
+            return _continued(known, report)
+    return report
+
+
+def _continued(known: Report, new: Report) -> Report:
+    """An older copy takes nothing away."""
+    is_older = _text_of(known).startswith(_text_of(new))
+    files = dict(known.attachments)
+    for name, data in new.attachments.items():
+        if data not in files.values():
+            files[f"{digest(data)[:8]}-{name}" if name in files else name] = data
+    return replace(known if is_older else new, key=known.key, attachments=files, given={**known.given, **new.given})
+
+
+def set_state(connection: Connection, report_ids: Sequence[int], state: ReportState) -> None:
+    connection.execute(reports.update().where(reports.c.id.in_(report_ids)), {"state": state})
 
 
 def read_report_id(connection: Connection, report: Report) -> int | None:
@@ -60,14 +107,26 @@ def read_report_id(connection: Connection, report: Report) -> int | None:
     return found
 
 
-def unread_report_ids(connection: Connection) -> list[int]:
-    return list(connection.scalars(select(reports.c.id).where(~reports.c.is_read).order_by(reports.c.id)))
+def unread_report_ids(connection: Connection, products: Collection[str]) -> list[int]:
+    """Those that can be finished with runners of these products."""
+    can_finish = reports.c.waits_for.is_(None) | reports.c.waits_for.in_(products)
+    return list(connection.scalars(select(reports.c.id).where(~reports.c.is_read, can_finish).order_by(reports.c.id)))
 
 
-def mark_read(connection: Connection, report_id: int) -> None:
-    connection.execute(reports.update().where(reports.c.id == report_id), {"is_read": True})
+def mark_read(connection: Connection, report_id: int, waits_for: str | None = None) -> None:
+    fields = {"is_read": waits_for is None, "waits_for": waits_for}
+    connection.execute(reports.update().where(reports.c.id == report_id), fields)
 
 
 def _content_digest(report: Report) -> str:
-    texts = [" ".join(post.text.split()) for post in report.posts]
-    return digest(json.dumps([texts, sorted(map(digest, report.attachments.values()))]).encode())
+    files = sorted(map(digest, report.attachments.values()))
+    return digest(json.dumps([_text_of(report), files, report.given], sort_keys=True).encode())
+
+
+def _opening_digest(report: Report) -> str:
+    return digest(_text_of(report)[:_DISTINCTIVE_LENGTH].encode())
+
+
+def _text_of(report: Report) -> str:
+    """Without empty lines, but with its indentation, which is part of any code."""
+    return "\n".join(line.rstrip() for post in report.posts for line in post.text.split("\n") if line.strip())

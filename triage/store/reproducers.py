@@ -26,6 +26,7 @@ def save_reproducer(connection: Connection, reproducer: Reproducer) -> None:
         "rounding": reproducer.rounding,
         "ops": reproducer.ops,
         "input_shapes": reproducer.input_shapes,
+        "structure": reproducer.structure,
     }
     connection.execute(reproducers.insert(), row)
 

@@ -41,8 +41,15 @@ reports = sa.Table(
     _required("raw_id", DIGEST, sa.ForeignKey("blobs.id")),
     # Of its posts and attachments, to tell when a source has changed.
     _required("content_digest", DIGEST),
+    # Of how its text starts, to find the report that a longer copy of a thread continues.
+    _required("opening_digest", DIGEST, index=True),
+    _required("unfetched", sa.JSON),
+    _required("given", sa.JSON),
+    _required("state", sa.Text),
     # False until its bugs are filed, so that an interrupted `add` can be finished.
     _required("is_read", sa.Boolean),
+    # The product of which it takes a runner to finish reading it.
+    sa.Column("waits_for", sa.Text),
     _created_at(),
 )
 
@@ -74,7 +81,39 @@ bugs = sa.Table(
     _required("not_a_bug", sa.Boolean, default=False),
     # The bug whose minimized reproducer went on failing after its original was fixed.
     sa.Column("split_from", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    sa.Column("merged_into", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    _required("corrections", sa.JSON, default={}),
+    # The kind and version of each claim that staff have struck out.
+    _required("dropped_claims", sa.JSON, default=[]),
     _created_at(),
+)
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    _id(),
+    _required("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    _required("text", sa.Text),
+    _required("author", sa.Text),
+    _created_at(),
+)
+
+# Derived, as an index for finding duplicates.
+fingerprints = sa.Table(
+    "fingerprints",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True, index=True),
+)
+
+# Two bugs, the lower number first, that may be the same one or that staff have parted.
+likenesses = sa.Table(
+    "likenesses",
+    metadata,
+    sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True),
+    sa.Column("other_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True, index=True),
+    _required("reason", sa.Text),
+    _required("parted", sa.Boolean),
 )
 
 # What one report says about one bug.
@@ -83,6 +122,8 @@ filings = sa.Table(
     metadata,
     _id(),
     _required("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), index=True),
+    # The bug that it was filed as. `bug_id` differs while that one is merged into another.
+    _required("own_bug_id", sa.Integer, sa.ForeignKey("bugs.id")),
     _required("report_id", sa.Integer, sa.ForeignKey("reports.id")),
     _required("label", sa.Text),
     _required("reported", sa.JSON),
@@ -102,6 +143,7 @@ claims = sa.Table(
     _required("needs_driver", sa.Boolean),
     sa.Column("post", sa.Integer),
     _required("quote", sa.Text),
+    _required("by_staff", sa.Boolean),
 )
 
 reproducers = sa.Table(
@@ -117,6 +159,7 @@ reproducers = sa.Table(
     _required("rounding", sa.JSON),
     _required("ops", sa.JSON),
     _required("input_shapes", sa.JSON),
+    _required("structure", DIGEST),
     _created_at(),
 )
 
@@ -129,6 +172,7 @@ members = sa.Table(
     _required("role", sa.Text),
     _required("label", sa.Text),
     _required("assumptions", sa.JSON),
+    _required("stand_in", sa.Boolean),
     sa.Column("minimized_id", DIGEST, sa.ForeignKey("reproducers.id")),
     sa.UniqueConstraint("filing_id", "reproducer_id"),
 )
@@ -178,6 +222,9 @@ verdicts = sa.Table(
     sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True),
     _required("status", sa.Text, index=True),
     _required("document", sa.JSON),
+    # In lower case: what the bug is, and what was said about it.
+    _required("key_words", sa.Text),
+    _required("other_words", sa.Text),
 )
 
 # Append-only.

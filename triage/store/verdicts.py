@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from triage.store.database import batches
+from triage.store.database import batches, iso_time
 from triage.store.tables import bugs, transitions, verdicts
 
 Document = dict[str, Any]
@@ -31,13 +30,14 @@ def statuses(connection: Connection) -> dict[int, str]:
 
 
 def bugs_without_verdict(connection: Connection) -> list[int]:
-    return list(connection.scalars(select(bugs.c.id).where(bugs.c.id.not_in(select(verdicts.c.bug_id)))))
+    lacking = bugs.c.merged_into.is_(None) & bugs.c.id.not_in(select(verdicts.c.bug_id))
+    return list(connection.scalars(select(bugs.c.id).where(lacking)))
 
 
-def save_document(connection: Connection, document: Document) -> None:
+def save_document(connection: Connection, document: Document, key_words: str, other_words: str) -> None:
     connection.execute(verdicts.delete().where(verdicts.c.bug_id == document["id"]))
     row = {"bug_id": document["id"], "status": document["status"], "document": document}
-    connection.execute(verdicts.insert(), row)
+    connection.execute(verdicts.insert(), {**row, "key_words": key_words, "other_words": other_words})
 
 
 def append_transitions(connection: Connection, bug_id: int, new: Sequence[Transition]) -> None:
@@ -50,8 +50,6 @@ def load_transitions(connection: Connection, bug_ids: Sequence[int]) -> dict[int
     found = defaultdict(list)
     query = select(transitions).where(transitions.c.bug_id.in_(bug_ids)).order_by(transitions.c.id)
     for row in connection.execute(query):
-        # SQLite gives the time back without its zone.
-        moment = row.created_at.astimezone(UTC) if row.created_at.tzinfo else row.created_at.replace(tzinfo=UTC)
         transition = Transition(row.kind, row.value, row.reproducer_id, row.place)
-        found[row.bug_id].append((moment.isoformat(timespec="seconds"), transition))
+        found[row.bug_id].append((iso_time(row.created_at), transition))
     return found

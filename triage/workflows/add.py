@@ -9,11 +9,12 @@ from triage.runners.protocol import Runner
 from triage.store import reports
 from triage.store.filings import file_report, filed_under
 from triage.store.verdicts import Document, documents
-from triage.workflows.documents import reported_document
+from triage.workflows.duplicates import find_duplicates
 from triage.workflows.intake import take_in
 from triage.workflows.lab import Lab
 from triage.workflows.updating import bring_up_to_date
-from triage.workflows.verdicts import refresh_in
+
+_REPORTED_KEYS = ("toolkit", "version", "driver", "chip")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Added:
 def add(lab: Lab, report: Report, runners: Sequence[Runner]) -> Added:
     """With no runners, it only files."""
     with lab.database.read() as connection:
+        report = reports.with_what_is_known(connection, report)
         report_id = reports.read_report_id(connection, report)
     faults: tuple[str, ...] = ()
     if report_id is None:
@@ -32,7 +34,7 @@ def add(lab: Lab, report: Report, runners: Sequence[Runner]) -> Added:
             # Kept before any of it is run, so that whatever happens next, `rerun` can finish the job.
             with lab.database.write() as connection:
                 reports.save_report(connection, report)
-        report_id, obstacle = _file(lab, report)
+        report_id, obstacle = _file(lab, report, runners)
         faults = (str(obstacle),) if obstacle else ()
     with lab.database.read() as connection:
         bug_ids = [filed.bug_id for filed in filed_under(connection, report_id)]
@@ -40,29 +42,29 @@ def add(lab: Lab, report: Report, runners: Sequence[Runner]) -> Added:
     return Added(_report_document(lab, report_id), tuple(dict.fromkeys(faults)))
 
 
-def finish_unread(lab: Lab) -> list[str]:
-    """Files the reports that an earlier `add` stored and could not read. Returns what still stands in the way."""
+def finish_unread(lab: Lab, runners: Sequence[Runner]) -> list[str]:
+    """Files the reports that an earlier `add` stored and could not finish. Returns what still stands in the way."""
     with lab.database.read() as connection:
-        unread = reports.unread_report_ids(connection)
+        unread = reports.unread_report_ids(connection, {runner.toolkit.product for runner in runners})
     obstacles = []
     for report_id in unread:
         with lab.database.read() as connection:
             report = reports.load_report(connection, report_id)
-        obstacles.append(_file(lab, report)[1])
+        obstacles.append(_file(lab, report, runners)[1])
     return [str(obstacle) for obstacle in obstacles if obstacle]
 
 
-def _file(lab: Lab, report: Report) -> tuple[int, RunnerError | None]:
-    intake = take_in(lab, report)
+def _file(lab: Lab, report: Report, runners: Sequence[Runner]) -> tuple[int, RunnerError | None]:
+    intake = take_in(lab, report, runners)
     with lab.database.write() as connection:
         # Another process may have been quicker.
         if report_id := reports.read_report_id(connection, report):
             return report_id, None
         report_id = reports.save_report(connection, report)
-        file_report(connection, report_id, intake.filings)
+        file_report(connection, report_id, intake.filings, complete=not (intake.obstacle or intake.waits_for))
         if not intake.obstacle:
-            reports.mark_read(connection, report_id)
-        refresh_in(connection, [filed.bug_id for filed in filed_under(connection, report_id)])
+            reports.mark_read(connection, report_id, intake.waits_for)
+        find_duplicates(connection, [filed.bug_id for filed in filed_under(connection, report_id)])
     return report_id, intake.obstacle
 
 
@@ -71,9 +73,17 @@ def _report_document(lab: Lab, report_id: int) -> Document:
         filed = filed_under(connection, report_id)
         found = documents(connection, [each.bug_id for each in filed])
     duplicates = {each.bug_id: each.duplicate for each in filed}
+    told = next(each for each in found[filed[0].bug_id]["reports"] if each["id"] == report_id)
     return {
         "report": report_id,
-        "reported": reported_document(filed[0].reported),
-        "missing": list(dict.fromkeys(ask for each in filed for ask in each.missing)),
+        "reported": {key: told[key] for key in _REPORTED_KEYS},
+        "missing": list(
+            dict.fromkeys(ask for each in filed for ask in each.missing if _is_open(ask, found[each.bug_id]))
+        ),
         "bugs": [{**found[bug_id], "duplicate": duplicate} for bug_id, duplicate in duplicates.items()],
     }
+
+
+def _is_open(ask: str, bug: Document) -> bool:
+    """Nothing more is needed from the poster once a stand-in fails as their model did."""
+    return ask in bug["missing"] or not any(reproducer["stand_in"] for reproducer in bug["reproducers"])

@@ -4,9 +4,9 @@ from triage.domain.bug import Bug, Member, Role, Source
 from triage.domain.cells import Cell
 from triage.domain.claims import check_claim
 from triage.domain.history import Change, History
-from triage.domain.report import Claim, ClaimKind, Reported
+from triage.domain.report import Claim, ClaimKind
 from triage.domain.runs import Track
-from triage.domain.status import Status, track_verdicts, verdict_of
+from triage.domain.status import track_verdicts, verdict_of
 from triage.store.verdicts import Document
 
 
@@ -29,8 +29,11 @@ def bug_document(bug: Bug) -> Document:
         ],
         "duplicate": False,
         "linked": bug.linked,
+        "merged": bug.merged,
+        "similar": [{"id": other, "reason": reason} for other, reason in bug.similar],
+        "notes": [{"text": note.text, "author": note.author, "at": note.written_at} for note in bug.notes],
         "reports": list(map(_source, bug.sources)),
-        "missing": list(dict.fromkeys(asks)) if verdict.status is Status.NEEDS_INFO else [],
+        "missing": list(dict.fromkeys(asks)) if not _has_a_reproducer(bug) else [],
         "claims": [_claim(claim, bug) for claim in bug.claims],
         "workarounds": [
             {"summary": claim.quote, "verified": False, "passes_on": []}
@@ -42,13 +45,26 @@ def bug_document(bug: Bug) -> Document:
     }
 
 
-def reported_document(reported: Reported) -> Document:
-    return {
-        "toolkit": None if reported.product_assumed else reported.product,
-        "version": reported.version,
-        "driver": reported.driver,
-        "chip": reported.chip,
-    }
+def words_of(document: Document, said: str) -> tuple[str, str]:
+    """What search looks through: what the bug is, and what was said about it."""
+    reproducers, reports = document["reproducers"], document["reports"]
+    key = [document["title"], document["status"]]
+    key += [text for report in reports for text in (report["title"], *report["failures"])]
+    key += [cell["signature"] for each in reproducers for cell in each["history"]]
+    key += [op for each in reproducers if each["minimized"] or len(each["ops"]) <= 3 for op in each["ops"]]
+    other = [document["description"], document["summary"], said, *(note["text"] for note in document["notes"])]
+    other += [text for report in reports for text in (report["source"], report["chip"], *report["operators"])]
+    other += [op for each in reproducers for op in each["ops"]]
+    key_words, other_words = ("\n".join(dict.fromkeys(filter(None, texts))).lower() for texts in (key, other))
+    return key_words, other_words.replace("\0", "")
+
+
+def _has_a_reproducer(bug: Bug) -> bool:
+    """A stand-in is none until it has failed as was reported."""
+    return any(
+        not member.stand_in or any(bug.is_shown_by(member, track) for track in member.history.tracks)
+        for member in bug.originals
+    )
 
 
 def _source(source: Source) -> Document:
@@ -57,9 +73,14 @@ def _source(source: Source) -> Document:
         "id": source.report_id,
         "source": source.name,
         "title": source.title,
-        **reported_document(reported),
+        "toolkit": None if reported.product_assumed else reported.product,
+        "version": reported.version,
+        "driver": reported.driver,
+        "chip": reported.chip,
         "assumed_toolkit": reported.product if reported.product_assumed else None,
         "needs_board": reported.needs_board,
+        "state": source.state,
+        "operators": reported.operators,
         "failures": list(map(str, reported.signatures)),
     }
 
@@ -76,6 +97,7 @@ def _claim(claim: Claim, bug: Bug) -> Document:
         "route": claim.route,
         "needs_driver": claim.needs_driver,
         "check": check_claim(claim, bug),
+        "by_staff": claim.by_staff,
         "post": claim.post,
         "quote": claim.quote,
     }
@@ -90,6 +112,7 @@ def _member(member: Member, originals: dict[str | None, str]) -> Document:
         "route": member.route,
         "minimized": member.role is Role.MINIMIZED or member.minimized_id == member.reproducer_id,
         "original": originals.get(member.reproducer_id) if member.role is Role.MINIMIZED else None,
+        "stand_in": member.stand_in,
         "ops": member.ops,
         "input_shapes": member.input_shapes,
         "assumptions": [*member.assumptions, *fallbacks],

@@ -27,9 +27,9 @@ from triage.sources.decoding import decode_text
 from triage.sources.files import read_file
 from triage.store import reports
 from triage.store.filings import file_report, filed_under
+from triage.workflows.duplicates import find_duplicates
 from triage.workflows.lab import Lab
 from triage.workflows.onnx_intake import onnx_entry
-from triage.workflows.verdicts import refresh_in
 
 _TEXT_SUFFIXES = (".onnxtxt", ".py")
 
@@ -64,9 +64,8 @@ def import_folders(lab: Lab, root: Path) -> list[Imported]:
             if filing:
                 file_report(connection, report_id, [filing])
                 reports.mark_read(connection, report_id)
-            bug_id = filed_under(connection, report_id)[0].bug_id
-            refresh_in(connection, [bug_id])
-            imported.append(Imported(report.source, bug_id, filing is not None))
+                find_duplicates(connection, [filed.bug_id for filed in filed_under(connection, report_id)])
+            imported.append(Imported(report.source, filed_under(connection, report_id)[0].bug_id, filing is not None))
     return imported
 
 
@@ -123,7 +122,14 @@ def _entry(lab: Lab, part: ReproducerPart, files: dict[str, bytes]) -> Entry:
         raise ModelError("it names no `model`")
     made_up = ["the weights are random values"] if part.random_weights else []
     assumptions = tuple(dict.fromkeys([*part.assumptions, *made_up, *(twin.assumptions if twin else ())]))
-    return Entry(reproducer, Role.CONTROL if part.control else Role.ORIGINAL, part.label, assumptions, part.minimal)
+    return Entry(
+        reproducer,
+        Role.CONTROL if part.control else Role.ORIGINAL,
+        part.label,
+        assumptions,
+        part.minimal,
+        part.stand_in,
+    )
 
 
 def _traced(

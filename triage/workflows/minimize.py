@@ -9,7 +9,7 @@ from triage.domain.filing import Entry
 from triage.domain.graphs import describe_ops, ops_of, parse_model
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Outcome, Route
-from triage.domain.signature import MISMATCH, Signature
+from triage.domain.signature import Signature
 from triage.errors import ModelError, RunnerError, TriageError
 from triage.reduce.case import Case
 from triage.reduce.problem import Failing, Problem
@@ -85,14 +85,14 @@ def title_of(reproducer: Reproducer, signature: Signature | None) -> str | None:
     model = parse_model(reproducer.files[ONNX_FILE])
     if not signature or len(set(ops_of(model))) > _MAX_OPS_IN_TITLE:
         return None
-    symptom = str(signature) if signature.kind == MISMATCH else f"{signature.kind or 'error'} at {signature.stage}"
-    return "".join(filter(str.isprintable, f"{describe_ops(model)}: {symptom}"))[:200]
+    return "".join(filter(str.isprintable, f"{describe_ops(model)}: {signature.symptom}"))[:200]
 
 
 def _where_to_reduce(bug: Bug, member: Member, runners: Sequence[Runner]) -> tuple[Runner, Cell] | None:
     if member.minimized_id or member.route is not Route.ONNX or member.history.is_flaky or bug.not_a_bug:
         return None
     failing = [cell for cell in member.history.cells if cell.outcome.fails and cell.outcome is not Outcome.TIMEOUT]
+    failing = [cell for cell in failing if bug.is_shown_by(member, cell.environment.track)]
     signatures = [signature for reported in bug.reported for signature in reported.signatures]
 
     def nearness(cell: Cell) -> tuple[bool, bool, bool]:
@@ -112,7 +112,9 @@ def _minimize_member(lab: Lab, bug: Bug, member: Member, runner: Runner, cell: C
         original = load_reproducer(connection, member.reproducer_id)
     reduction = minimize(lab, original, runner, cell.environment.chip)
     cut_short = () if reduction.finished else ("minimizing ran out of time, so a smaller model may fail too",)
-    entry = Entry(reduction.reproducer, Role.MINIMIZED, member.label, (*member.assumptions, *cut_short))
+    entry = Entry(
+        reduction.reproducer, Role.MINIMIZED, member.label, (*member.assumptions, *cut_short), stand_in=member.stand_in
+    )
     with lab.database.write() as connection:
         record_minimized(connection, bug.id, member.reproducer_id, entry)
         on_own_product = any(reported.product == runner.toolkit.product for reported in bug.reported)

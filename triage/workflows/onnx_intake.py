@@ -36,7 +36,7 @@ def onnx_entry(
     if model.ir_version > PORTABLE_IR_VERSION and opset_of(model) <= _ITS_OPSET:
         assumptions.append(f"IR version lowered from {model.ir_version} to {PORTABLE_IR_VERSION}")
         model.ir_version = PORTABLE_IR_VERSION
-    declared = {value.name: _dimensions_of(value) for value in fed_inputs(model)}
+    declared = {value.name: dimensions_of(value) for value in fed_inputs(model)}
     if not declared or (inputs and len(inputs) != len(declared)):
         raise ModelError(f"it takes {len(declared)} inputs" + (f", not {len(inputs)}" if inputs else ""))
     errors = []
@@ -61,7 +61,7 @@ def _evaluated(
     inputs: Sequence[Array],
     example: Sequence[Array],
 ) -> tuple[Reproducer, list[str]]:
-    dtypes = [_dtype_of(value) for value in fed_inputs(model)]
+    dtypes = [dtype_of(value) for value in fed_inputs(model)]
     options, assumptions = fit_options(options, shapes, dtypes)
     assumptions += [] if inputs else ["the inputs are random values"]
     names, data = [value.name for value in fed_inputs(model)], model.SerializeToString()
@@ -79,7 +79,7 @@ def _evaluated(
     return Reproducer(Route.ONNX, files, arrays, options, expected, evaluation.rounding, ops_of(model)), assumptions
 
 
-def _dtype_of(value: onnx.ValueInfoProto) -> np.dtype[np.generic]:
+def dtype_of(value: onnx.ValueInfoProto) -> np.dtype[np.generic]:
     try:
         dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
     except KeyError:
@@ -89,14 +89,18 @@ def _dtype_of(value: onnx.ValueInfoProto) -> np.dtype[np.generic]:
     return dtype
 
 
-def _dimensions_of(value: onnx.ValueInfoProto) -> _Dimensions:
+def dimensions_of(value: onnx.ValueInfoProto) -> _Dimensions:
     return [each.dim_value if each.dim_value > 0 else None for each in value.type.tensor_type.shape.dim]
+
+
+def fits(shape: Shape, dimensions: _Dimensions) -> bool:
+    return len(shape) == len(dimensions) and all(d in (None, n) for d, n in zip(dimensions, shape, strict=True))
 
 
 def _shape_choices(declared: dict[str, _Dimensions], mentioned: Sequence[Shape]) -> list[list[Shape]]:
     def filled(dimensions: _Dimensions, size: int, hints: Sequence[Shape]) -> Shape:
         for hint in hints:
-            if len(hint) == len(dimensions) and all(d in (None, h) for d, h in zip(dimensions, hint, strict=True)):
+            if fits(hint, dimensions):
                 return hint
         usual = [1, 3 if len(dimensions) == 4 else size, *[size] * len(dimensions)]
         return tuple(dimension or guess for dimension, guess in zip(dimensions, usual, strict=False))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from triage.domain.status import Status
 from triage.runners.protocol import Runner
-from triage.store.bugs import bug_ids, load_bug
+from triage.store.bugs import bug_ids
+from triage.store.merges import root_of
 from triage.store.verdicts import Document, documents, statuses
 from triage.workflows.add import finish_unread
 from triage.workflows.lab import Lab
@@ -17,23 +18,24 @@ def rerun(
     """With no bugs chosen, all of them, and any report that an earlier `add` left unread."""
     with lab.database.read() as connection:
         before = statuses(connection)
-        for bug_id in chosen:
-            load_bug(connection, bug_id)
-    obstacles = [] if chosen else finish_unread(lab)
+        chosen = [root_of(connection, bug_id) for bug_id in chosen]
+    obstacles = [] if chosen else finish_unread(lab, runners)
     with lab.database.read() as connection:
         selected = list(dict.fromkeys(chosen)) or bug_ids(connection)
     update = bring_up_to_date(lab, selected, runners, force, minimize)
     with lab.database.read() as connection:
         after = statuses(connection)
-        changed = [bug_id for bug_id in update.bug_ids if after[bug_id] != before.get(bug_id)]
+        standing = [bug_id for bug_id in update.bug_ids if bug_id in after]
+        changed = [bug_id for bug_id in standing if after[bug_id] != before.get(bug_id)]
         found = documents(connection, changed)
     return {
         "runs": update.runs,
-        "bugs": len(update.bug_ids),
+        "bugs": len(standing),
+        "merged": [bug_id for bug_id in update.bug_ids if bug_id not in after],
         "changed": [
             {"was": before.get(bug_id), **{key: bug[key] for key in ("id", "status", "title", "summary")}}
             for bug_id, bug in found.items()
         ],
-        "regressed": [bug_id for bug_id in update.bug_ids if after[bug_id] == Status.REGRESSED],
+        "regressed": [bug_id for bug_id in standing if after[bug_id] == Status.REGRESSED],
         "faults": list(dict.fromkeys([*obstacles, *update.faults])),
     }

@@ -10,12 +10,14 @@ from triage.domain.runs import RunnerKind, Track
 from triage.domain.status import Status, finding_on
 from triage.runners.protocol import Runner
 from triage.store.bugs import load_bugs
-from triage.store.filings import split_off
+from triage.store.database import batches
+from triage.store.filings import bug_with_original, file_new_bug
+from triage.store.merges import note_likeness
 from triage.store.reproducers import load_reproducer
+from triage.workflows.duplicates import find_duplicates
 from triage.workflows.lab import Lab
 from triage.workflows.minimize import minimize_pending
 from triage.workflows.running import Campaign
-from triage.workflows.verdicts import refresh
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ def bring_up_to_date(
         campaign.run(offshoots)
         bug_ids = [*bug_ids, *offshoots]
     finally:
-        refresh(lab.database, bug_ids)
+        for batch in batches(bug_ids):
+            with lab.database.write() as connection:
+                find_duplicates(connection, batch)
     return Update(tuple(bug_ids), campaign.runs_made, tuple(campaign.faults))
 
 
@@ -55,13 +59,16 @@ def _split_off_survivors(lab: Lab, bug_ids: Sequence[int]) -> list[int]:
     new_ids = []
     for bug, member, track in survivors:
         with lab.database.write() as connection:
+            if bug_with_original(connection, member.reproducer_id):
+                continue
             entry = Entry(load_reproducer(connection, member.reproducer_id), is_minimal=True)
             entry = replace(entry, label=member.label, assumptions=member.assumptions)
             reported = Reported(track.product, chip=track.chip, needs_board=track.runner is RunnerKind.BOARD)
             title = f"{bug.title} (the minimized model of bug {bug.id})"
             filing = Filing(f"minimized {member.reproducer_id} on {track}", title, reported, (entry,))
-            new_ids.append(split_off(connection, bug.id, filing))
-    return [bug_id for bug_id in new_ids if bug_id]
+            new_ids.append(file_new_bug(connection, bug.sources[0].report_id, filing, split_from=bug.id))
+            note_likeness(connection, bug.id, new_ids[-1], "split off", parted=True)
+    return new_ids
 
 
 def _survivors(bug: Bug) -> list[tuple[Member, Track]]:

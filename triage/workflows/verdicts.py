@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 from triage.domain.bug import Bug
 from triage.store.bugs import load_bugs
 from triage.store.database import Database, batches
+from triage.store.search import texts_of_reports
 from triage.store.verdicts import Document, Transition, append_transitions, documents, load_transitions, save_document
-from triage.workflows.documents import bug_document
+from triage.workflows.documents import bug_document, words_of
 
 
 def refresh(database: Database, bug_ids: Sequence[int]) -> None:
@@ -27,10 +28,13 @@ def refresh_in(connection: Connection, bug_ids: Sequence[int]) -> None:
         log = [transition for _, transition in logs[bug.id]]
         append_transitions(connection, bug.id, _news(bug, fresh[bug.id], log))
     logs, stored = load_transitions(connection, bug_ids), documents(connection, bug_ids)
+    stale = {}
     for bug_id, document in fresh.items():
         document["transitions"] = [{"at": at, **transition._asdict()} for at, transition in logs[bug_id]]
         if json.loads(json.dumps(document)) != stored.get(bug_id):
-            save_document(connection, document)
+            stale[bug_id] = document
+    for bug_id, said in texts_of_reports(connection, list(stale)).items():
+        save_document(connection, stale[bug_id], *words_of(stale[bug_id], said))
 
 
 def _news(bug: Bug, document: Document, log: list[Transition]) -> list[Transition]:

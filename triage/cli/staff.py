@@ -1,0 +1,89 @@
+"""Commands by which staff correct the record."""
+
+import getpass
+from typing import Annotated
+
+import typer
+
+from triage.cli.output import AsJson, say
+from triage.cli.reading import BugNumber, open_database, print_one
+
+commands = typer.Typer()
+
+Product = Annotated[str | None, typer.Option(help="rknn-toolkit or rknn-toolkit2.", rich_help_panel="Facts")]
+Version = Annotated[str | None, typer.Option(help="The poster's toolkit version.", rich_help_panel="Facts")]
+Driver = Annotated[str | None, typer.Option(help="The poster's driver version.", rich_help_panel="Facts")]
+Chip = Annotated[str | None, typer.Option(help="The poster's chip, such as rk3588.", rich_help_panel="Facts")]
+NeedsBoard = Annotated[bool | None, typer.Option(help="Whether it shows only on a board.", rich_help_panel="Facts")]
+
+
+@commands.command()
+def edit(
+    bug: BugNumber,
+    title: Annotated[str | None, typer.Option(help="A title that no automatic one replaces.")] = None,
+    note: Annotated[str | None, typer.Option(help="Add a note.")] = None,
+    not_a_bug: Annotated[bool | None, typer.Option("--not-a-bug/--is-a-bug", help="Set or lift that status.")] = None,
+    state: Annotated[str | None, typer.Option(help="Mark its reports answered, waiting or unanswered.")] = None,
+    report: Annotated[int | None, typer.Option(metavar="N", help="Apply --state to this report only.")] = None,
+    claim: Annotated[
+        list[str] | None, typer.Option(metavar="KIND:VERSION", help="Add a claim, such as fixed:2.3.2[+driver].")
+    ] = None,
+    drop_claim: Annotated[list[str] | None, typer.Option(metavar="KIND:VERSION", help="Strike a claim out.")] = None,
+    product: Product = None,
+    version: Version = None,
+    driver: Driver = None,
+    chip: Chip = None,
+    needs_board: NeedsBoard = None,
+    as_json: AsJson = False,
+) -> None:
+    """Correct a bug's facts, keep a note, or mark it. Reading its reports again never undoes this."""
+    from triage.domain.corrections import Corrections
+    from triage.domain.report import ReportState
+    from triage.errors import InputError
+    from triage.workflows.edit import Edit, checked, edit_bug
+
+    if state not in (None, *ReportState):
+        raise InputError(f"There is no state {state!r}. Choose from {', '.join(ReportState)}.")
+    change = Edit(
+        author=_user(),
+        corrections=checked(Corrections(product, version, driver, chip, needs_board)),
+        title=title,
+        not_a_bug=not_a_bug,
+        note=note,
+        state=ReportState(state) if state else None,
+        report=report,
+        claims=tuple(claim or ()),
+        dropped_claims=tuple(drop_claim or ()),
+    )
+    with open_database() as database:
+        print_one(database, edit_bug(database, bug, change), as_json)
+
+
+@commands.command()
+def merge(
+    duplicate: BugNumber,
+    into: Annotated[int, typer.Argument(metavar="INTO", min=1, max=2**31 - 1, help="The bug that stays.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make BUG part of the bug INTO. Nothing is lost, and `unmerge` undoes it."""
+    from triage.workflows.duplicates import merge_bugs
+
+    with open_database() as database:
+        print_one(database, merge_bugs(database, duplicate, into), as_json)
+
+
+@commands.command()
+def unmerge(bug: BugNumber, as_json: AsJson = False) -> None:
+    """Make a merged bug its own again. The two are then never merged automatically."""
+    from triage.workflows.duplicates import unmerge_bug
+
+    with open_database() as database:
+        say(f"Bug {bug} is no longer part of bug {unmerge_bug(database, bug)}.")
+        print_one(database, bug, as_json)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "staff"

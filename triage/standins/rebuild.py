@@ -1,0 +1,218 @@
+"""Models that a dump might have come from.
+
+A dump shows the graph after the toolkit's earlier rewrites, and shows neither constants nor neighbours.
+Each of those is a choice here, and the toolkit is left to say which combination fails as the log did.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from triage.domain.inputs import MAX_ELEMENTS, Shape
+from triage.domain.operators import onnx_operators, operators_in
+from triage.domain.tensors import Array
+from triage.standins.dumps import Dump, DumpedNode, Tensor
+from triage.standins.parameters import parameters_of
+
+MAX_VARIANTS = 48
+_IR_VERSION = 8
+# Operators whose further inputs are weights.
+_WEIGHTED = frozenset(
+    "Conv ConvTranspose Gemm PRelu BatchNormalization InstanceNormalization LayerNormalization LSTM GRU".split()
+)
+_WEIGHT_NAME = re.compile(r"weight|bias|Constant|\bconst", re.IGNORECASE)
+_UNARY = frozenset(
+    "Abs Cos Elu Erf Exp HardSigmoid HardSwish LeakyRelu Neg Relu Sigmoid Sin Softmax Softplus Tanh".split()
+)
+_BINARY = ("Add", "Sub", "Mul", "Div")
+# The toolkit marks a tensor that it has reshaped to four axes.
+_RESHAPED = re.compile(r"[_-]rs\d*$")
+_AXIS_ATTRIBUTES = ("axis", "axes")
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    model: bytes
+    assumptions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    # The unit axis that the toolkit is taken to have added.
+    added_axis: int | None
+    producers: bool
+    constant: str | None
+    consumer: str | None
+
+
+def variants_of(dump: Dump, opset: int) -> Iterator[Rebuilt]:
+    """The plainest first. Some will be invalid, which only running them shows."""
+    nodes = _completed(dump)
+    tensors = [tensor for node in nodes for tensor in node.inputs + node.outputs]
+    if (
+        any(node.op not in onnx_operators() for node in nodes)
+        or sum(math.prod(t.shape) for t in tensors) > MAX_ELEMENTS
+    ):
+        return
+    free = _free_inputs(nodes)
+    reshaped = [tensor.shape for tensor in free if _RESHAPED.search(tensor.name)]
+    unit_axes = [
+        axis for axis in (2, 1, 3, 0) if reshaped and all(shape[axis : axis + 1] == (1,) for shape in reshaped)
+    ]
+    dimensions: tuple[list[Any], ...] = (
+        [*unit_axes[:2], None],
+        [True, False] if any(map(_producer_of, free)) else [False, True],
+        [None, *(tensor.name for tensor in free[:3] if len(free) > 1)],
+        [None, "Relu", "Reshape"],
+    )
+    if not dump.rule:
+        # Only fusion depends on the neighbours.
+        dimensions = ([None], [False], dimensions[2], [None])
+    picks = sorted(itertools.product(*(range(len(options)) for options in dimensions)), key=sum)
+    supplied = [node.op for node in nodes[len(dump.nodes) :]]
+    common = [f"a stand-in, rebuilt from {dump.origin}", *dump.assumptions]
+    common += [f"{', '.join(supplied)} added from the rule's name, as the dump is cut short"] if supplied else []
+    for pick in picks[:MAX_VARIANTS]:
+        choice = _Choice(*(options[place] for options, place in zip(dimensions, pick, strict=True)))
+        try:
+            builder = _Builder(choice)
+            yield Rebuilt(builder.build(nodes, opset), (*common, *builder.assumptions))
+        except (ValueError, TypeError, IndexError, OverflowError):
+            continue  # an attribute or shape that ONNX cannot hold
+
+
+def _completed(dump: Dump) -> list[DumpedNode]:
+    """A rule such as fuse_matmul_softmax_matmul_to_sdpa lists the nodes that a cut-off dump would go on with."""
+    by_word = {op.lower(): op for op in onnx_operators()}
+    named = [by_word[word] for word in (dump.rule or "").partition("_to_")[0].split("_") if word in by_word]
+    nodes = [replace(node, inputs=list(node.inputs), outputs=list(node.outputs)) for node in dump.nodes]
+    is_cut_off = not nodes[-1].outputs or (dump.rule or "").startswith("fuse_")
+    further = named[len(nodes) :] if is_cut_off and named[: len(nodes)] == [node.op for node in nodes] else []
+    for place, op in enumerate(further):
+        last = nodes[-1]
+        last.outputs = last.outputs or [Tensor(f"result{place}", _result_shape(last))]
+        result, first = last.outputs[0], nodes[0].inputs[0].shape
+        operands = {"MatMul": [(*result.shape[:-2], *result.shape[-1:], *first[-1:])]}.get(op, [])
+        operands += [result.shape] if op in _BINARY else []
+        nodes.append(DumpedNode(op, [result, *(Tensor(f"operand{place}", shape) for shape in operands)]))
+    return nodes
+
+
+def _result_shape(node: DumpedNode) -> Shape:
+    first, last = node.inputs[0].shape, node.inputs[-1].shape
+    return (*first[:-1], *last[-1:]) if node.op == "MatMul" else first
+
+
+def _free_inputs(nodes: list[DumpedNode]) -> list[Tensor]:
+    """The data that comes from outside the dump."""
+    made = {tensor.name for node in nodes for tensor in node.outputs}
+    data = (
+        tensor
+        for node in nodes
+        for tensor in (node.inputs[:1] if node.op in _WEIGHTED or parameters_of(node) is not None else node.inputs)
+    )
+    return list({t.name: t for t in data if t.name not in made and not _WEIGHT_NAME.search(t.name)}.values())
+
+
+def _producer_of(tensor: Tensor) -> str | None:
+    """An exporter names a tensor after the node that makes it, or as `onnx::Op` after the one that takes it."""
+    named = operators_in("/" + tensor.name.rpartition("/")[2])
+    return named[0] if named and "onnx::" not in tensor.name else None
+
+
+class _Builder:
+    def __init__(self, choice: _Choice) -> None:
+        self.assumptions: list[str] = []
+        self._choice = choice
+        self._nodes: list[onnx.NodeProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._random = np.random.RandomState(0)
+
+    def build(self, nodes: list[DumpedNode], opset: int) -> bytes:
+        nodes = list(map(self._without_added_axis, nodes))
+        names = {tensor.name: self._data(tensor) for tensor in _free_inputs(nodes)}
+        for place, node in enumerate(nodes):
+            parameters = parameters_of(node)
+            for tensor in node.inputs if parameters is None else node.inputs[:1]:
+                if tensor.name not in names:
+                    names[tensor.name] = self._constant(self._weights(tensor.shape))
+            inputs = [names[tensor.name] for tensor in (node.inputs if parameters is None else node.inputs[:1])]
+            inputs += ["" if value is None else self._constant(value) for value in parameters or ()]
+            outputs = [tensor.name for tensor in node.outputs] or [f"output{place}"]
+            names.update({name: f"/{node.op}_{place}_output_{index}" for index, name in enumerate(outputs)})
+            self._nodes.append(helper.make_node(node.op, inputs, [names[name] for name in outputs], **node.attributes))
+        read = {name for node in self._nodes for name in node.input}
+        ends = [self._consumed(name) for node in list(self._nodes) for name in node.output if name not in read]
+        results = [onnx.ValueInfoProto(name=name) for name in ends]
+        graph = helper.make_graph(self._nodes, "rebuilt", self._inputs, results, self._constants)
+        self.assumptions += ["the constants are made up"] if self._constants else []
+        model = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", opset)])
+        return model.SerializeToString()
+
+    def _without_added_axis(self, node: DumpedNode) -> DumpedNode:
+        added = self._choice.added_axis
+        if added is None:
+            return node
+        self._assume(f"axis {added} is taken to be one that the toolkit added")
+
+        def restored(tensor: Tensor) -> Tensor:
+            has_it = len(tensor.shape) == 4 and tensor.shape[added] == 1
+            shape = tensor.shape[:added] + tensor.shape[added + 1 :] if has_it else tensor.shape
+            return Tensor(_RESHAPED.sub("", tensor.name), shape)
+
+        def shifted(value: Any) -> Any:
+            return list(map(shifted, value)) if isinstance(value, list) else value - (value > added)
+
+        attributes = {k: shifted(v) if k in _AXIS_ATTRIBUTES else v for k, v in node.attributes.items()}
+        return DumpedNode(node.op, list(map(restored, node.inputs)), list(map(restored, node.outputs)), attributes)
+
+    def _data(self, tensor: Tensor) -> str:
+        if _RESHAPED.sub("", self._choice.constant or "") == _RESHAPED.sub("", tensor.name):
+            self._assume(f"the {list(tensor.shape)} input is taken to be a constant")
+            return self._constant(self._weights(tensor.shape))
+        if not self._choice.producers:
+            return self._input(tensor.shape)
+        op = _producer_of(tensor)
+        if op == "Reshape":
+            operands = [self._input((1, math.prod(tensor.shape))), self._constant(np.array(tensor.shape, np.int64))]
+        elif op in _BINARY:
+            operands = [self._input(tensor.shape), self._constant(np.array(1.5, np.float32))]
+        else:
+            op, operands = op if op in _UNARY else "Relu", [self._input(tensor.shape)]
+        self._assume("the nodes that feed it are taken from its inputs' names, or guessed")
+        return self._node(op or "Relu", operands)
+
+    def _consumed(self, name: str) -> str:
+        if self._choice.consumer is None:
+            return name
+        self._assume(f"a {self._choice.consumer} is put after it")
+        flat = [self._constant(np.array([1, -1], np.int64))] if self._choice.consumer == "Reshape" else []
+        return self._node(self._choice.consumer, [name, *flat])
+
+    def _node(self, op: str, inputs: list[str]) -> str:
+        self._nodes.append(helper.make_node(op, inputs, [f"/around/{op}_{len(self._nodes)}_output_0"]))
+        return self._nodes[-1].output[0]
+
+    def _input(self, shape: Shape) -> str:
+        self._inputs.append(helper.make_tensor_value_info(f"input_{len(self._inputs)}", TensorProto.FLOAT, shape))
+        return self._inputs[-1].name
+
+    def _constant(self, value: Array) -> str:
+        self._constants.append(numpy_helper.from_array(value, f"constant_{len(self._constants)}"))
+        return self._constants[-1].name
+
+    def _weights(self, shape: Shape) -> Array:
+        # A vector may be a variance or a divisor, so it stays positive.
+        values = self._random.standard_normal(shape) if len(shape) > 1 else self._random.uniform(0.5, 1.5, shape)
+        return np.asarray(values / math.sqrt(math.prod(shape[1:]) or 1), np.float32)
+
+    def _assume(self, text: str) -> None:
+        self.assumptions += [] if text in self.assumptions else [text]

@@ -1,0 +1,94 @@
+"""Merging and parting bugs, and the index by which duplicates are found."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, or_, select
+
+from triage.errors import InputError
+from triage.store.tables import bugs, filings, fingerprints, likenesses, verdicts
+
+# For each fingerprint. Enough to find a twin, and a bound on the work for a common operator.
+_MAX_NEIGHBOURS = 25
+
+
+def root_of(connection: Connection, bug_id: int) -> int:
+    """The bug that this one is now part of, or itself."""
+    while True:
+        row = connection.execute(select(bugs.c.merged_into).where(bugs.c.id == bug_id)).first()
+        if row is None:
+            raise InputError(f"There is no bug {bug_id}. `triage list` shows those there are.")
+        if row.merged_into is None:
+            return bug_id
+        bug_id = row.merged_into
+
+
+def merged_under(connection: Connection, bug_ids: Collection[int]) -> dict[int, list[int]]:
+    """For each bug, all that have been merged into it, directly or not."""
+    found: dict[int, list[int]] = {bug_id: [] for bug_id in bug_ids}
+    roots = {bug_id: bug_id for bug_id in bug_ids}
+    while roots:
+        children = connection.execute(select(bugs.c.id, bugs.c.merged_into).where(bugs.c.merged_into.in_(roots)))
+        roots = {child: roots[parent] for child, parent in children}
+        for child, root in roots.items():
+            found[root].append(child)
+    return found
+
+
+def merge(connection: Connection, duplicate: int, into: int) -> None:
+    """Only the filings move, so that parting the two again is exact."""
+    connection.execute(bugs.update().where(bugs.c.id == duplicate), {"merged_into": into})
+    connection.execute(filings.update().where(filings.c.bug_id == duplicate), {"bug_id": into})
+    for derived in (verdicts, fingerprints):
+        connection.execute(derived.delete().where(derived.c.bug_id == duplicate))
+    connection.execute(likenesses.delete().where(_involves(duplicate), ~likenesses.c.parted))
+
+
+def unmerge(connection: Connection, bug_id: int) -> int:
+    """Returns the bug that it was part of. The two are not merged again unless staff do it."""
+    root = root_of(connection, bug_id)
+    if root == bug_id:
+        raise InputError(f"Bug {bug_id} is not merged into another.")
+    own = [bug_id, *merged_under(connection, [bug_id])[bug_id]]
+    connection.execute(bugs.update().where(bugs.c.id == bug_id), {"merged_into": None})
+    connection.execute(filings.update().where(filings.c.own_bug_id.in_(own)), {"bug_id": bug_id})
+    note_likeness(connection, bug_id, root, "parted by staff", parted=True)
+    return root
+
+
+def neighbours(connection: Connection, bug_id: int, keys: Collection[str]) -> list[int]:
+    """Stores the bug's fingerprints, and returns the other bugs that share one and were not parted from it."""
+    stored = set(connection.scalars(select(fingerprints.c.key).where(fingerprints.c.bug_id == bug_id)))
+    if stored != set(keys):
+        connection.execute(fingerprints.delete().where(fingerprints.c.bug_id == bug_id))
+        for key in keys:
+            connection.execute(fingerprints.insert(), {"key": key, "bug_id": bug_id})
+    others = select(fingerprints.c.bug_id).where(fingerprints.c.bug_id != bug_id).order_by(fingerprints.c.bug_id)
+    found = {
+        other
+        for key in keys
+        for other in connection.scalars(others.where(fingerprints.c.key == key).limit(_MAX_NEIGHBOURS))
+    }
+    if not found:
+        return []
+    own = [bug_id, *merged_under(connection, [bug_id])[bug_id]]
+    parted = connection.execute(select(likenesses).where(or_(*map(_involves, own)), likenesses.c.parted)).all()
+    return sorted(found - {root_of(connection, each) for row in parted for each in (row.bug_id, row.other_id)})
+
+
+def note_likeness(connection: Connection, one: int, other: int, reason: str, parted: bool = False) -> None:
+    pair = {"bug_id": min(one, other), "other_id": max(one, other)}
+    connection.execute(likenesses.delete().filter_by(**pair))
+    connection.execute(likenesses.insert(), {**pair, "reason": reason, "parted": parted})
+
+
+def forget_likenesses(connection: Connection, bug_id: int) -> list[int]:
+    """Returns the bugs that it had been likened to."""
+    suggested = _involves(bug_id) & ~likenesses.c.parted
+    rows = connection.execute(
+        likenesses.delete().where(suggested).returning(likenesses.c.bug_id, likenesses.c.other_id)
+    )
+    return [one if other == bug_id else other for one, other in rows]
+
+
+def _involves(bug_id: int) -> ColumnElement[bool]:
+    return (likenesses.c.bug_id == bug_id) | (likenesses.c.other_id == bug_id)
