@@ -2,8 +2,9 @@
 
 from alembic import context
 
-from triage.store.tables import metadata
+from triage.store.schema import whole_schema
 
-context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
+connection = context.config.attributes["connection"]
+context.configure(connection=connection, target_metadata=whole_schema(), render_as_batch=True)
 with context.begin_transaction():
     context.run_migrations()

@@ -31,8 +31,11 @@ class Settings(BaseSettings):
     github_token: SecretStr | None = None
     github_api: str = "https://api.github.com"
     fetch_timeout: PositiveFloat = 30
+    # Of the status page: who may log in, each as "name:password", and the host names under which it answers.
+    web_logins: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    web_hosts: Annotated[tuple[str, ...], NoDecode] = ()
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator("allowed_hosts", "web_logins", "web_hosts", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from triage.cli import corpus, reading, running, toolkit
+from triage.cli import corpus, reading, running, serve, service, toolkit
 from triage.cli.output import say
 from triage.errors import TriageError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (running.commands, reading.commands, corpus.commands):
+for commands in (running.commands, reading.commands, corpus.commands, service.commands, serve.commands):
     app.add_typer(commands)
 app.add_typer(toolkit.commands, name="toolkit")
 

@@ -1,0 +1,5 @@
+"""The command that serves the status page."""
+
+import typer
+
+commands = typer.Typer()

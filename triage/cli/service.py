@@ -1,0 +1,5 @@
+"""The commands of the unattended service."""
+
+import typer
+
+commands = typer.Typer()
