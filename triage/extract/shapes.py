@@ -5,6 +5,7 @@ import re
 
 from triage.domain.inputs import Shape
 from triage.extract.pasting import without_numbers
+from triage.extract.printed import printed_tensors
 
 _WRITTEN = re.compile(
     r"(?<![\d.])\d{1,5}(?:\s?[x×*X]\s?\d{1,5}){1,5}(?![\d.]\d)|[(\[]\s?\d{1,5}(?:\s?[,，]\s?\d{1,5}){1,5}\s?[)\]]"
@@ -12,8 +13,6 @@ _WRITTEN = re.compile(
 _INPUT_WORDS = re.compile(r"input|输入|輸入", re.IGNORECASE)
 _SHAPE_WORDS = re.compile(r"shape|size|tensor|dim|形状|形狀|尺寸|大小|维度|分辨率|resolution|\bon\b", re.IGNORECASE)
 _OTHER_WORDS = re.compile(r"output|kernel|pool\dd|pad|stride|perm|weight|mean|std|输出|輸出|卷积核", re.IGNORECASE)
-_TENSOR_START = re.compile(r"(?<!\[)\[\[")
-_TENSOR_TOKEN = re.compile(r"[\s,]*(\[|\]|[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))")
 _MAX_ELEMENTS = 1 << 26
 _MAX_SHAPES = 12
 _CONTEXT = 40
@@ -24,7 +23,7 @@ def mentioned_shapes(prose: str) -> list[Shape]:
     text = "\n".join(without_numbers(prose.split("\n")))
     found = [(match.start(), tuple(map(int, re.findall(r"\d+", match.group())))) for match in _WRITTEN.finditer(text)]
     ranked = []
-    for position, shape in found[:2000] + _printed_tensors(text):
+    for position, shape in found[:2000] + _printed_shapes(text):
         rank = _rank(text[max(0, position - _CONTEXT) : position], shape)
         if rank is not None and all(shape) and math.prod(shape) <= _MAX_ELEMENTS:
             ranked.append((rank, position, shape))
@@ -61,29 +60,6 @@ def _rank(before: str, shape: Shape) -> int | None:
     return 2 if len(shape) > 2 and shape[0] == 1 else None
 
 
-def _printed_tensors(text: str) -> list[tuple[int, Shape]]:
-    found = []
-    covered = 0
-    for start in _TENSOR_START.finditer(text):
-        if start.start() >= covered:
-            shape, covered = _printed_shape(text, start.start())
-            found += [(start.start(), shape)] if shape else []
-    return found
-
-
-def _printed_shape(text: str, position: int) -> tuple[Shape | None, int]:
-    """None for a tensor that is cut off or ragged."""
-    counts: list[int] = []
-    sizes: dict[int, int] = {}
-    while token := _TENSOR_TOKEN.match(text, position):
-        position = token.end()
-        if token[1] == "]":
-            size = counts.pop()
-            if sizes.setdefault(len(counts), size) != size:
-                break
-            if not counts:
-                return tuple(sizes[depth] for depth in sorted(sizes)), position
-            continue
-        counts[-1:] = [count + 1 for count in counts[-1:]]
-        counts += [0] if token[1] == "[" else []
-    return None, position
+def _printed_shapes(text: str) -> list[tuple[int, Shape]]:
+    whole = (each for each in printed_tensors(text) if not (each.abridged or each.cut_off))
+    return [(each.position, each.values.shape) for each in whole if each.values.ndim > 1]
