@@ -75,6 +75,8 @@ class ReproducerPart(_Strict):
     # Inputs of the model that are to become weights with seeded random values.
     random_weights: list[str] = []
     inputs: list[FileName] = []
+    # Of the tensorflow route: a JSON file that names the graph's `inputs` and `outputs`.
+    ends: FileName | None = None
     # Of the PyTorch route.
     source: FileName | None = None
     weights: FileName | None = None

@@ -7,6 +7,7 @@ from string import Template
 from triage.domain import comparison
 from triage.domain.reproducer import Reproducer
 from triage.domain.runs import Route
+from triage.domain.tensorflow_models import MODEL_FILES
 from triage.runners.dialect import conversion_of
 
 SCRIPT_FILE = "repro.py"
@@ -23,6 +24,7 @@ def repro_script(reproducer: Reproducer, title: str, chip: str, runs: int, timeo
         "inference": float16.inference,
         "outputs": len(reproducer.expected),
         "traces": reproducer.route is Route.PYTORCH,
+        "from_tensorflow": reproducer.route in MODEL_FILES,
         "runs": runs,
         "timeout": timeout,
         "max_l2": comparison.MAX_L2_ERROR,

@@ -14,6 +14,8 @@ from triage.domain.signature import Signature
 class Route(StrEnum):
     ONNX = "onnx"
     PYTORCH = "pytorch"
+    TFLITE = "tflite"
+    TENSORFLOW = "tensorflow"
 
 
 class Outcome(StrEnum):

@@ -32,6 +32,8 @@ _WORKAROUND = re.compile(
 )
 _ROUTE_WORDS = {
     Route.PYTORCH: re.compile(r"aten::|load_pytorch|torchscript|\.pt\b", _FLAGS),
+    Route.TFLITE: re.compile(r"tflite", _FLAGS),
+    Route.TENSORFLOW: re.compile(r"load_tensorflow|\.pb\b", _FLAGS),
     Route.ONNX: re.compile(r"load_onnx|\b(?:via|through) onnx|onnx (?:route|path)", _FLAGS),
 }
 _BANNER = re.compile(r"rknn-toolkit[\w-]* version:.*")

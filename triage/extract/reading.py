@@ -16,6 +16,8 @@ from triage.domain.signature import CRASH, MISMATCH, Signature
 from triage.errors import InputError
 from triage.extract import facts
 from triage.extract.claims import Said, claims_in
+from triage.extract.keras_mending import mended_for_tensorflow
+from triage.extract.keras_targets import tensorflow_targets
 from triage.extract.listing import Listing, read_listing
 from triage.extract.rknn_calls import Conversion, constants_of, read_conversion
 from triage.extract.shapes import as_inputs, mentioned_shapes
@@ -23,6 +25,7 @@ from triage.extract.slicing import Script
 from triage.extract.snippets import Snippet, snippet_of
 from triage.extract.straighten import straighten
 from triage.extract.targets import Target, find_targets
+from triage.extract.tensorflow_loading import Loading, read_loading
 from triage.extract.versions import mentions_in
 from triage.extract.wording import CRASHES, WRONG_VALUES, clauses_of, says_it_fails, says_it_works, sentences_of
 from triage.sources.decoding import decode_text
@@ -53,6 +56,7 @@ class Reading:
     prose: str
     # Where the opening post ends in it.
     opening_length: int
+    loading: Loading
 
 
 def read(report: Report) -> Reading:
@@ -98,7 +102,8 @@ def read(report: Report) -> Reading:
     shapes = list(map(tuple, given.input_shapes)) if given.input_shapes else shapes
     candidates = tuple(_as_given(each, given) for each in _candidates(listings, by_post, conversion, shapes))
     claims, opening = _distinct_claims(said), len(by_post[0]) if by_post else 0
-    return Reading(given.apply(reported), conversion, candidates, claims, failures, tuple(shapes), prose, opening)
+    reported, loading = given.apply(reported), read_loading(statements, whole_text)
+    return Reading(reported, conversion, candidates, claims, failures, tuple(shapes), prose, opening, loading)
 
 
 def _with_attached_text(report: Report) -> Report:
@@ -162,9 +167,9 @@ def _distinct_claims(said: list[Said]) -> tuple[Claim, ...]:
 def _candidates(
     listings: list[Listing], by_post: list[str], conversion: Conversion, shapes: list[Shape]
 ) -> tuple[Candidate, ...]:
-    statements = [statement for listing in listings for statement in listing.statements]
+    statements = mended_for_tensorflow(listings, shapes)
     script = Script(straighten(statements))
-    targets = find_targets(script)
+    targets = tensorflow_targets(script) or find_targets(script)
     if not targets:
         return ()
 

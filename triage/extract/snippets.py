@@ -35,7 +35,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Snippet:
-    framework: Literal["pytorch", "onnx"]
+    framework: Literal["pytorch", "onnx", "tensorflow"]
     # The same code with different guesses, the likeliest first.
     programs: tuple[Program, ...]
     # For PyTorch, the poster's opset. For ONNX, whether the code sets one is all that counts.

@@ -29,7 +29,7 @@ _NOT_OPERATORS = frozenset(
 
 @dataclass(frozen=True)
 class Target:
-    framework: Literal["pytorch", "onnx"]
+    framework: Literal["pytorch", "onnx", "tensorflow"]
     label: str
     model: ast.expr
     # It is evaluated after the statements before this place.

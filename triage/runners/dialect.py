@@ -8,6 +8,7 @@ import numpy as np
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Route
 from triage.domain.tensors import Array, numbered
+from triage.runners.tensorflow_dialect import tensorflow_load
 
 TRACED_FILE = "model.pt"
 DATASET_FILE = "dataset.txt"
@@ -34,7 +35,8 @@ def conversion_of(reproducer: Reproducer, chip: str, quantize: bool) -> Conversi
     normalizations = [options.normalization(index) for index in range(len(reproducer.inputs))]
     if any(normalizations):
         # Every input needs an entry as soon as one has.
-        channels = [array.shape[1] if array.ndim > 1 else 1 for array in reproducer.inputs]
+        axis = -1 if tensorflow_load(reproducer) else 1
+        channels = [array.shape[axis] if array.ndim > 1 else 1 for array in reproducer.inputs]
         filled = [found or ((0,) * n, (1,) * n) for found, n in zip(normalizations, channels, strict=True)]
         config["mean_values"] = [list(mean) for mean, _ in filled]
         config["std_values"] = [list(std) for _, std in filled]
@@ -54,17 +56,18 @@ def conversion_of(reproducer: Reproducer, chip: str, quantize: bool) -> Conversi
     load: tuple[str, dict[str, Any]] = ("load_onnx", {"model": ONNX_FILE})
     if reproducer.route is Route.PYTORCH:
         load = ("load_pytorch", {"model": TRACED_FILE, "input_size_list": reproducer.input_shapes})
+    from_tensorflow = tensorflow_load(reproducer)
     channels_last = [options.data_format == "nhwc" and array.ndim == 4 for array in reproducer.inputs]
     return Conversion(
         calls=[
             ("config", {**config, **options.extra_config}),
-            load,
+            from_tensorflow or load,
             ("build", build),
             ("export_rknn", {"export_path": "model.rknn"}),
             ("init_runtime", {}),
         ],
         inputs=tuple(
-            array.transpose(0, 2, 3, 1) if last else array
+            array.transpose(0, 2, 3, 1) if last and not from_tensorflow else array
             for array, last in zip(reproducer.inputs, channels_last, strict=True)
         ),
         inference={"data_format": ["nhwc" if last else "nchw" for last in channels_last]},

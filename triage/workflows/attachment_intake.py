@@ -11,21 +11,25 @@ from pathlib import PurePosixPath
 from triage.domain import tensors
 from triage.domain.filing import Entry
 from triage.domain.graphs import fed_inputs, parse_model
+from triage.domain.tensorflow_models import SUFFIXES
 from triage.errors import ModelError
 from triage.extract.reading import Reading
 from triage.workflows.lab import Lab
 from triage.workflows.onnx_intake import dimensions_of, dtype_of, fits, onnx_entry
+from triage.workflows.tensorflow_intake import tensorflow_file_entries
 
 _MAX_ARRAY_BYTES = 512 << 20
 _OUTPUT_WORDS = re.compile(r"out|expect|result|golden", re.IGNORECASE)
 
 
 def is_model(name: str) -> bool:
-    return name.lower().endswith(".onnx")
+    return name.lower().endswith((".onnx", *SUFFIXES))
 
 
 def attachment_entries(lab: Lab, name: str, files: Mapping[str, bytes], reading: Reading) -> list[Entry]:
     """Raises ModelError for a model that cannot be used."""
+    if name.lower().endswith(SUFFIXES):
+        return tensorflow_file_entries(lab, name, files[name], reading)
     inputs, notes = _inputs_for(files[name], _arrays_in(files))
     entry = onnx_entry(lab.reference, files[name], reading.conversion.options, inputs, reading.shapes)
     return [replace(entry, assumptions=(*notes, *entry.assumptions))]

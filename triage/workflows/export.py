@@ -22,6 +22,7 @@ from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE
 from triage.domain.runs import Route
 from triage.domain.signature import MISMATCH
 from triage.domain.status import verdict_of
+from triage.domain.tensorflow_models import ENDS_FILE, MODEL_FILES
 from triage.domain.tensors import numbered
 from triage.errors import InputError, TriageError
 from triage.runners.dialect import calibration_files
@@ -52,7 +53,8 @@ def write_folder(
         label=entry.label,
         minimal=entry.is_minimal,
         route=reproducer.route,
-        model=ONNX_FILE if ONNX_FILE in reproducer.files else None,
+        model=ONNX_FILE if ONNX_FILE in reproducer.files else MODEL_FILES.get(reproducer.route),
+        ends=ENDS_FILE if ENDS_FILE in reproducer.files else None,
         inputs=list(inputs),
         source=SOURCE_FILE if traced else None,
         weights=WEIGHTS_FILE if traced else None,

@@ -22,6 +22,7 @@ from triage.domain.report import Claim, Post, Report, Reported
 from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, Reproducer, digest
 from triage.domain.runs import Route
 from triage.domain.signature import Signature
+from triage.domain.tensorflow_models import MODEL_FILES
 from triage.errors import InputError, ModelError
 from triage.sources.decoding import decode_text
 from triage.sources.files import read_file
@@ -30,6 +31,7 @@ from triage.store.filings import file_report, filed_under
 from triage.workflows.duplicates import find_duplicates
 from triage.workflows.lab import Lab
 from triage.workflows.onnx_intake import onnx_entry
+from triage.workflows.tensorflow_entries import imported_reproducer
 
 _TEXT_SUFFIXES = (".onnxtxt", ".py")
 
@@ -76,7 +78,7 @@ def _read_folder(folder: Path) -> tuple[Manifest, Report]:
     manifest = parse_manifest(text, str(where))
     files = {}
     for part in manifest.reproducers:
-        for name in filter(None, (part.model, part.source, part.weights, *part.inputs, *part.expected)):
+        for name in filter(None, (part.model, part.ends, part.source, part.weights, *part.inputs, *part.expected)):
             if not (folder / name).resolve().is_relative_to(folder.resolve()):
                 raise InputError(f"{folder / name} is a link that leads out of its folder.")
             data = read_file(folder / name)
@@ -110,12 +112,14 @@ def _entry(lab: Lab, part: ReproducerPart, files: dict[str, bytes]) -> Entry:
     options = Options.from_json(part.options.model_dump())
     inputs = tuple(tensors.decode(files[name]) for name in part.inputs)
     twin = None
-    if part.model:
+    if part.model and part.route not in MODEL_FILES:
         data = files[part.model]
         data = lab.reference.parse_text(data) if part.model.endswith(".onnxtxt") else data
         twin = onnx_entry(lab.reference, _with_random_weights(data, part.random_weights), options, inputs)
     if part.route is Route.PYTORCH:
         reproducer = _traced(part, files, options, inputs, twin.reproducer if twin else None)
+    elif part.route in MODEL_FILES:
+        reproducer = imported_reproducer(lab, part, files)
     elif twin:
         reproducer = twin.reproducer
     else:

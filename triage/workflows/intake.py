@@ -19,6 +19,7 @@ from triage.workflows.attachment_intake import attachment_entries, is_model
 from triage.workflows.lab import Lab
 from triage.workflows.snippet_intake import snippet_entries
 from triage.workflows.standin_intake import StandIns
+from triage.workflows.tensorflow_intake import tensorflow_snippet_entries
 
 _MAX_FURTHER_BUGS = 6
 
@@ -75,6 +76,8 @@ class _Reader:
         # Where the model itself came, a script beside it only shows how it was made.
         for candidate in () if any(models.values()) else reading.candidates:
             build = partial(snippet_entries, lab, candidate, reading.conversion.options, reading.reported)
+            if candidate.snippet.framework == "tensorflow":
+                build = partial(tensorflow_snippet_entries, lab, candidate, reading)
             role = Role.CONTROL if candidate.is_control else Role.ORIGINAL
             entries = self._built(candidate.label, build, is_file=False)
             models[candidate.label] = [replace(entry, role=role, is_random=True) for entry in entries]

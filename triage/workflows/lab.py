@@ -13,9 +13,11 @@ from triage.runners.reference import Reference
 from triage.runners.sandbox import Policy
 from triage.runners.scratch import scratch_folder
 from triage.runners.simulator import Simulator
+from triage.runners.tensorflow_simulator import SimulatorWithTensorFlow
 from triage.settings import load_settings
 from triage.store.database import Database, sqlite_file
 from triage.toolkits.shelf import Shelf
+from triage.toolkits.tensorflow_supply import TensorFlowSupply
 
 
 class Lab:
@@ -50,9 +52,17 @@ class Lab:
         return reference
 
     @cached_property
+    def tensorflow(self) -> TensorFlowSupply:
+        timeout = self.settings.run_timeout
+        return TensorFlowSupply(self.locations.cache, self.policy, timeout, self.progress, self._cleanup)
+
+    @cached_property
     def simulators(self) -> list[Simulator]:
         """Oldest first."""
-        simulators = [Simulator(each, self.policy, self.settings.run_timeout) for each in self.shelf.installed()]
+        simulators: list[Simulator] = [
+            SimulatorWithTensorFlow(each, self.policy, self.settings.run_timeout, self.tensorflow)
+            for each in self.shelf.installed()
+        ]
         for simulator in simulators:
             self._cleanup.callback(simulator.sandbox.close)
         return simulators

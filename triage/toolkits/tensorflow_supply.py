@@ -1,0 +1,131 @@
+"""The optional TensorFlow environment, built in the cache the first time that something needs it.
+
+`tensorflow/NAME/ready` links to a checked build beside it. Making that link is what installs the build.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+import threading
+import tomllib
+from contextlib import ExitStack
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from triage.domain.reproducer import digest
+from triage.errors import RunnerError
+from triage.progress import Progress
+from triage.runners.sandbox import Policy, Sandbox
+from triage.runners.tensorflow_healthy import healthy_files
+from triage.runners.tensorflow_jobs import TensorFlow
+from triage.runners.tensorflow_simulator import TensorFlowEnvironment
+from triage.toolkits.uv import UvError, run_uv
+
+_OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+class TensorFlowSupply:
+    """One environment for each version of Python, because a toolkit can borrow only its own version's."""
+
+    def __init__(self, cache: Path, policy: Policy, timeout: float, progress: Progress, cleanup: ExitStack) -> None:
+        self._root = cache / "tensorflow"
+        self._policy, self._timeout, self._progress, self._cleanup = policy, timeout, progress, cleanup
+        self._pins = tomllib.loads(files(__package__).joinpath("tensorflow_pins.toml").read_text("utf-8"))
+        self.version: str = self._pins["requirements"][0].partition("==")[2]
+        self._looking = threading.Lock()
+        self._faults: dict[str, RunnerError] = {}
+
+    @cached_property
+    def _jobs(self) -> tuple[TensorFlow, Path]:
+        python = self.environment(_OWN_PYTHON if self.supports(_OWN_PYTHON) else self._pins["default_python"]).python
+        tensorflow = TensorFlow(python, self._policy, self._timeout)
+        self.close_with(tensorflow.sandbox)
+        return tensorflow, python.parents[2]
+
+    def started(self) -> TensorFlow:
+        tensorflow, home = self._jobs
+        try:
+            tensorflow.sandbox.start()
+        except RunnerError as error:
+            remedy = f"Delete {home}, then run `triage rerun`"
+            raise RunnerError(f"The TensorFlow environment does not work: {error}. {remedy}.") from None
+        return tensorflow
+
+    def supports(self, python_version: str) -> bool:
+        return python_version in self._pins["pythons"]
+
+    def close_with(self, sandbox: Sandbox) -> None:
+        self._cleanup.callback(sandbox.close)
+
+    def environment(self, python_version: str) -> TensorFlowEnvironment:
+        pins = digest(json.dumps(self._pins, sort_keys=True).encode())[:8]
+        home = self._root / f"{self.version}-python{python_version}-{pins}"
+        with self._looking:
+            # One failed download is enough for one command.
+            if python_version not in self._faults:
+                try:
+                    return self._found(home) or self._installed(home, python_version)
+                except (UvError, RunnerError, OSError) as error:
+                    cause = " ".join(str(error).split())
+                    advice = "`triage rerun` tries again"
+                    self._faults[python_version] = RunnerError(f"TensorFlow could not be installed: {cause}. {advice}.")
+            raise self._faults[python_version]
+
+    def _found(self, home: Path) -> TensorFlowEnvironment | None:
+        folder = (home / "ready").resolve()
+        if not (folder / "bin" / "python").exists():
+            return None
+        healthy = {path.name: path.read_bytes() for path in (folder / "healthy").iterdir()}
+        return TensorFlowEnvironment(folder / "bin" / "python", self.version, healthy)
+
+    def _installed(self, home: Path, python_version: str) -> TensorFlowEnvironment:
+        home.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(home / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            self._progress.note("Waiting for another process that is installing TensorFlow")
+            lock.acquire()
+        try:
+            while not (found := self._found(home)):
+                self._replace_build(home, python_version)
+            return found
+        finally:
+            lock.release()
+
+    def _replace_build(self, home: Path, python_version: str) -> None:
+        (home / "ready").unlink(missing_ok=True)
+        for abandoned in home.glob("build-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        folder = Path(tempfile.mkdtemp(prefix="build-", dir=home))
+        try:
+            folder.chmod(home.stat().st_mode)
+            self._build(folder, python_version)
+            self._check(folder)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        (home / "ready").symlink_to(folder.name)
+
+    def _build(self, folder: Path, python_version: str) -> None:
+        self._progress.note(f"Installing TensorFlow {self.version}, which is needed for the first time")
+        python = sys.executable if python_version == _OWN_PYTHON else python_version
+        run_uv(["venv", "--no-project", "--python", python, folder], folder, self._progress)
+        (folder / "never.txt").write_text("".join(f"{n} ; sys_platform == 'none'\n" for n in self._pins["leave_out"]))
+        options: list[str | Path] = ["--python", folder / "bin" / "python", "--override", "never.txt"]
+        run_uv(["pip", "install", *options, *self._pins["requirements"]], folder, self._progress)
+
+    def _check(self, folder: Path) -> None:
+        self._progress.note("Checking TensorFlow with a healthy model")
+        unchecked = TensorFlow(folder / "bin" / "python", self._policy, self._timeout)
+        try:
+            healthy = healthy_files(unchecked)
+        finally:
+            unchecked.sandbox.close()
+        (folder / "healthy").mkdir()
+        for name, data in healthy.items():
+            (folder / "healthy" / name).write_bytes(data)

@@ -1,0 +1,90 @@
+"""Making reproducers of Keras and TensorFlow code, and of .tflite, .pb and Keras files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from triage.domain.filing import Entry
+from triage.domain.inputs import Shape
+from triage.domain.runs import Route
+from triage.errors import ModelError
+from triage.extract.keras_mending import channels_last
+from triage.extract.reading import Candidate, Reading
+from triage.extract.snippets import Program
+from triage.runners.snippets import MODEL_NAME
+from triage.runners.tensorflow_jobs import Built
+from triage.workflows.lab import Lab
+from triage.workflows.tensorflow_entries import converted_entry, model_entry
+
+_ROUTE_OF_SUFFIX = {".tflite": Route.TFLITE, ".pb": Route.TENSORFLOW}
+# Tracing and converting take TensorFlow several times as long as they take torch.
+_SLOWNESS = 4
+
+
+def tensorflow_snippet_entries(lab: Lab, candidate: Candidate, reading: Reading) -> list[Entry]:
+    """One entry for each route. Raises ModelError if the code gives no model."""
+    programs = candidate.snippet.programs
+    built = _build(lab, [program.statements for program in programs], reading, {})
+    made_up = _assumptions_of(programs[built.program], built)
+    entries = _by_routes(lab, built, reading, candidate.snippet.opset)
+    return [replace(entry, assumptions=(*made_up, *entry.assumptions)) for entry in entries]
+
+
+def tensorflow_file_entries(lab: Lab, name: str, data: bytes, reading: Reading) -> list[Entry]:
+    """For a name that ends in one of SUFFIXES. Raises ModelError if the file is no usable model."""
+    suffix = PurePath(name).suffix.lower()
+    if route := _ROUTE_OF_SUFFIX.get(suffix):
+        model = lab.tensorflow.started().read(route, data, _shapes(reading), reading.loading.ends)
+        if reading.loading.routes == (Route.ONNX,):
+            return [converted_entry(lab, model, reading.conversion.options, None)]
+        entry = model_entry(lab, model, reading.conversion.options)
+        return [replace(entry, assumptions=(*reading.loading.assumptions, *entry.assumptions))]
+    # Loading a Keras file can run code that is in it, so it is treated as a snippet.
+    file = f"posted{suffix}"
+    program = ["import keras", f"{MODEL_NAME} = keras.models.load_model({file!r}, compile=False, safe_mode=False)"]
+    return _by_routes(lab, _build(lab, [program], reading, {file: data}), reading, None)
+
+
+def _shapes(reading: Reading) -> list[Shape]:
+    return [*reading.loading.input_sizes, *channels_last(reading.shapes)]
+
+
+def _build(lab: Lab, programs: Sequence[Sequence[str]], reading: Reading, files: dict[str, bytes]) -> Built:
+    tflite = Route.TFLITE in (reading.loading.routes or [Route.TFLITE])
+    timeout = lab.settings.snippet_timeout * _SLOWNESS
+    return lab.tensorflow.started().build(programs, _shapes(reading), tflite, timeout, files)
+
+
+def _by_routes(lab: Lab, built: Built, reading: Reading, opset: int | None) -> list[Entry]:
+    """The frozen graph stands in for a route that cannot be had."""
+    options, graph = reading.conversion.options, built.models[Route.TENSORFLOW]
+    notes = list(reading.loading.assumptions)
+    entries = []
+    for route in reading.loading.routes or (Route.TFLITE,):
+        try:
+            if route is Route.ONNX:
+                entries.append(converted_entry(lab, graph, options, opset))
+            elif route in built.models:
+                entries.append(model_entry(lab, built.models[route], options))
+            else:
+                raise ModelError(f"TensorFlow cannot convert the model: {built.tflite_error}")
+        except ModelError as error:
+            if route is Route.TENSORFLOW:
+                raise
+            notes.append(f"the {route} route is left out ({error})")
+    entries = entries or [model_entry(lab, graph, options)]
+    if entries[0].reproducer.route not in reading.loading.routes:
+        why = "in place of the post's" if reading.loading.routes else "as the post names none that toolkit2 has"
+        notes.append(f"the {entries[0].reproducer.route} route is used, {why}")
+    return [replace(entry, assumptions=(*notes, *entry.assumptions)) for entry in entries]
+
+
+def _assumptions_of(program: Program, built: Built) -> list[str]:
+    ran = [step for place, step in enumerate(program.model) if place not in built.skipped]
+    failed = [step.source for step in program.model if step not in ran and "import " not in step.source]
+    assumptions = [text for step in ran for text in step.assumptions]
+    # An example whose sizes were guessed has passed them on to the model.
+    if built.used_example:
+        assumptions += [text for step in program.example for text in step.assumptions]
+    assumptions += [f"a statement that failed was left out: {source.splitlines()[0][:80]}" for source in failed]
+    return list(dict.fromkeys([*assumptions, *(["the weights are random values"] if built.has_weights else [])]))
