@@ -2,10 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 
+import sqlalchemy as sa
 from sqlalchemy import Connection, case, func, literal, select
 
-from triage.store.tables import filings, posts, verdicts
-from triage.store.verdicts import Document
+from triage.store.tables import DIGEST, filings, metadata, posts, verdicts
+from triage.store.verdicts import Document, verdict_key
+
+# Compared byte by byte on both databases, so that a range finds the terms with a prefix.
+_TERM = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+search_terms = sa.Table(
+    "search_terms",
+    metadata,
+    sa.Column("term", _TERM, primary_key=True),
+    verdict_key(),
+    sa.Column("weight", sa.Integer, nullable=False),
+    sa.Index(None, "bug_id"),
+    sqlite_with_rowid=False,
+)
+
+search_entries = sa.Table(
+    "search_entries",
+    metadata,
+    verdict_key(),
+    # Of what its terms were made from, to tell when they must be made again.
+    sa.Column("digest", DIGEST, nullable=False),
+    # Every failure that was measured or reported.
+    sa.Column("signatures", sa.JSON, nullable=False),
+)
 
 # The start of a post says what it is about. The rest is mostly code and log.
 _WORDS_OF_A_POST = 2000

@@ -1,15 +1,27 @@
 """Bringing stored verdicts up to date with the runs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection
 
 from triage.domain.bug import Bug
+from triage.domain.claims import Check
 from triage.store.bugs import load_bugs
 from triage.store.database import Database, batches
 from triage.store.search import texts_of_reports
-from triage.store.verdicts import Document, Transition, append_transitions, documents, load_transitions, save_document
+from triage.store.verdicts import (
+    CellRow,
+    Document,
+    Facet,
+    Transition,
+    append_transitions,
+    documents,
+    load_transitions,
+    save_cells,
+    save_document,
+    save_facets,
+)
 from triage.workflows.documents import bug_document, words_of
 
 
@@ -35,6 +47,53 @@ def refresh_in(connection: Connection, bug_ids: Sequence[int]) -> None:
             stale[bug_id] = document
     for bug_id, said in texts_of_reports(connection, list(stale)).items():
         save_document(connection, stale[bug_id], *words_of(stale[bug_id], said))
+    save_cells(connection, bug_ids, [row for bug in bugs for row in _cells_of(bug)])
+    save_facets(connection, bug_ids, [facet for bug in bugs for facet in _facets_of(bug, fresh[bug.id])])
+
+
+def _cells_of(bug: Bug) -> Iterator[CellRow]:
+    for member in bug.originals:
+        history = member.history
+        shown_on = {track for track in history.tracks if bug.is_shown_by(member, track)}
+        for cell in history.cells:
+            place, change = cell.environment, history.changes.get(cell.environment)
+            yield CellRow(
+                bug.id,
+                member.reproducer_id,
+                *place.track,
+                place.version,
+                place.driver or "",
+                outcome=cell.outcome,
+                change=change.kind if change else None,
+                confirmed=cell.is_confirmed(history.is_flaky),
+                shows_bug=not member.stand_in or place.track in shown_on,
+                runs=len(cell.telling or cell.runs),
+                failures=len(cell.failures),
+                signature=str(cell.signatures[0]) if cell.signatures else None,
+                signatures=[signature.to_json() for signature in cell.signatures],
+            )
+
+
+def _facets_of(bug: Bug, document: Document) -> list[Facet]:
+    # A whole network has most operators, so it counts only until it has been reduced.
+    telling = [each for each in document["reproducers"] if each["minimized"]] or document["reproducers"]
+    places = [cell.environment for member in bug.originals for cell in member.history.cells]
+    tracks = {*(place.track for place in places), *(reported.track for reported in bug.reported)}
+    failing = [
+        cell.environment
+        for member in bug.originals
+        for cell in member.history.cells
+        if cell.outcome.fails and bug.is_shown_by(member, cell.environment.track)
+    ]
+    values = {
+        "operator": {op for each in telling for op in each["ops"]} | {op for r in bug.reported for op in r.operators},
+        "track": {"/".join(track) for track in tracks},
+        # Where it fails, by measure or by report.
+        "chip": {place.chip for place in failing} | {reported.chip for reported in bug.reported},
+        "version": {place.version for place in failing} | {reported.version for reported in bug.reported},
+        "claim": {claim["check"] for claim in document["claims"]} & {Check.CONTRADICTED},
+    }
+    return [Facet(kind, value, bug.id) for kind, found in values.items() for value in sorted(filter(None, found))]
 
 
 def _news(bug: Bug, document: Document, log: list[Transition]) -> list[Transition]:

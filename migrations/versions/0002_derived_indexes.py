@@ -1,0 +1,60 @@
+"""The tables that are derived along with the verdicts: cells, facets and the search index."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+_PLACE = ("product", "runner", "chip", "version", "driver")
+
+
+def _bug_id(table: str) -> sa.Column[int]:
+    key = sa.ForeignKey("verdicts.bug_id", name=op.f(f"fk_{table}_bug_id"), ondelete="CASCADE")
+    return sa.Column("bug_id", sa.Integer(), key, nullable=False)
+
+
+def upgrade() -> None:
+    # They are made again on first use, and fill the new tables as they are.
+    op.execute("DELETE FROM verdicts")
+    op.create_table(
+        "cells",
+        _bug_id("cells"),
+        sa.Column("reproducer_id", sa.String(length=64), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in _PLACE),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("change", sa.Text(), nullable=True),
+        sa.Column("confirmed", sa.Boolean(), nullable=False),
+        sa.Column("shows_bug", sa.Boolean(), nullable=False),
+        sa.Column("runs", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("signature", sa.Text(), nullable=True),
+        sa.Column("signatures", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("bug_id", "reproducer_id", *_PLACE, name=op.f("pk_cells")),
+    )
+    op.create_index("ix_cells_place", "cells", [*_PLACE, "bug_id", "reproducer_id", "outcome"])
+    op.create_index("ix_cells_change", "cells", ["change", *_PLACE, "bug_id"])
+    op.create_table(
+        "facets",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        _bug_id("facets"),
+        sa.PrimaryKeyConstraint("kind", "value", "bug_id", name=op.f("pk_facets")),
+    )
+    op.create_index(op.f("ix_facets_bug_id"), "facets", ["bug_id"])
+    op.create_table(
+        "search_terms",
+        sa.Column("term", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
+        _bug_id("search_terms"),
+        sa.Column("weight", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("term", "bug_id", name=op.f("pk_search_terms")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_search_terms_bug_id"), "search_terms", ["bug_id"])
+    op.create_table(
+        "search_entries",
+        _bug_id("search_entries"),
+        sa.Column("digest", sa.String(length=64), nullable=False),
+        sa.Column("signatures", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("bug_id", name=op.f("pk_search_entries")),
+    )
