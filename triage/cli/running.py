@@ -35,7 +35,7 @@ def _numbers(text: str, kind: Callable[[str], _Number], option: str) -> list[_Nu
 
 @commands.command()
 def add(
-    source: Annotated[str, typer.Argument(help="A saved post, an ONNX file, or - for standard input.")],
+    source: Annotated[str, typer.Argument(help="A saved post, a thread's address, a model, or - for standard input.")],
     attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file that came with the post.")] = None,
     toolkits: Toolkits = None,
     no_run: Annotated[bool, typer.Option("--no-run", help="Build and store the reproducers only.")] = False,
@@ -55,7 +55,7 @@ def add(
     """File a report: build its reproducers, run them on every toolkit, and minimize those that fail."""
     from triage.cli.tables import print_bug
     from triage.domain.corrections import Corrections
-    from triage.sources.files import read_report
+    from triage.sources.entry import read_source
     from triage.workflows import add as workflow
     from triage.workflows.edit import checked
     from triage.workflows.lab import open_lab
@@ -66,7 +66,7 @@ def add(
         product, version, driver, chip, needs_board, shapes, means, divisors, quantize, opset, route or None
     )
     with open_lab(TerminalProgress()) as lab:
-        report = replace(read_report(source, attach or ()), given=checked(given).to_json())
+        report = replace(read_source(source, attach or (), lab.settings), given=checked(given).to_json())
         runners = lab.runners(toolkits or ())
         added = workflow.add(lab, report, [] if no_run else runners)
     if as_json:

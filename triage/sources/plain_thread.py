@@ -1,76 +1,111 @@
 """Splitting saved or pasted text into a title and posts."""
 
 import re
-from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import date
+from itertools import pairwise
 
 from triage.domain.report import Post
+from triage.sources.dates import DISCUZ_DATE, GITHUB_DATE, NUMERIC_DATE, date_in
+from triage.sources.furniture import before_footer, without_furniture
+from triage.sources.markdown import markdown_text
+from triage.sources.quotations import DISCUZ_QUOTE
+from triage.sources.thread import check_post_count, finished_posts
 
-_DATE = r"(?P<year>20\d\d)[-/年](?P<month>\d{1,2})[-/月](?P<day>\d{1,2})"
-_HEADERS = tuple(
-    re.compile(pattern)
-    for pattern in (
-        # Discuz!: the print view, then the thread view.
-        rf"作者[:：]\s*(?P<author>\S{{1,40}})\s+(?:时间|時間)[:：]\s*{_DATE}",
-        rf"(?:\[复制链接\]|\[複製鏈接\]|只看该作者|只看該作者|楼主|樓主)?[\s·|]*(?:发表于|發表於)\s*{_DATE}",
-        rf"\**@?(?P<author>[\w.-]{{1,40}})\** (?:\(|commented on |wrote on |opened this issue on ){_DATE}\)?:?\s*$",
-    )
+PRINT_HEADER = re.compile(rf"作者[:：]\s*(?P<author>\S.{{0,39}}?)\s+(?:时间|時間)[:：]\s*(?P<when>{DISCUZ_DATE})")
+TITLE_LINE = re.compile(r"(?:标题|標題)[:：]\s*(.*?)(?:\s*\[打印本[页頁]\])?$")
+_LOGIN = r"\**@?(?P<author>[\w.-]{1,40}(?:\[bot\])?)\**(?: bot)?"
+_HEADERS = (
+    PRINT_HEADER,
+    re.compile(
+        r"(?:\[复制链接\]|\[複製鏈接\]|只看该作者|只看該作者|楼主|樓主)?[\s·|]*"
+        rf"(?:发表于|發表於)\s*(?P<when>{DISCUZ_DATE})"
+    ),
+    re.compile(rf"{_LOGIN} [(（](?P<when>{NUMERIC_DATE})[)）][:：]?$"),
+    re.compile(
+        rf"(?:{_LOGIN} )?(?:commented|wrote|opened(?: this issue)?) (?P<when>{GITHUB_DATE})"
+        r"(?::| via email| ?[•·].*)?$"
+    ),
 )
-_EDIT_NOTICE = re.compile(rf"本帖最[后後]由 \S{{1,40}} [于於] {_DATE}")
-_DISCUZ_QUOTE = re.compile(rf"\S{{1,40}} (?:发表于|發表於) {_DATE}")
-_MAIL_QUOTE = re.compile(r"On .{5,120} wrote:$|-{3,} ?(?:Original Message|原始邮件) ?-{3,}")
-_TITLE_LINE = re.compile(r"(?:标题|標題)[:：]\s*(.*?)(?:\s*\[打印本[页頁]\])?$")
-_FOOTER = re.compile(r"Powered by Discuz!")
+_EDIT_NOTICE = re.compile(rf"本帖最[后後]由 .{{1,40}} [于於] {NUMERIC_DATE}")
+_ISSUE_TITLE = re.compile(r"(.*?) ?#\d{1,7}")
 _MAX_TITLE = 120
+
+
+@dataclass
+class _Section:
+    author: str | None = None
+    posted_on: date | None = None
+    lines: list[str] = field(default_factory=list)
+    is_github: bool = False
 
 
 def split_thread(text: str) -> tuple[str, tuple[Post, ...]]:
     """Quotations of earlier posts are left out, so that nothing is counted twice."""
-    sections: list[tuple[str | None, date | None, list[str]]] = [(None, None, [])]
-    for line in text.split("\n"):
-        header = next(filter(None, (pattern.match(line.strip()[:200]) for pattern in _HEADERS)), None)
-        if header:
-            sections.append((header.groupdict().get("author"), _date_of(header), []))
-        elif not _FOOTER.search(line):
-            sections[-1][2].append(line)
-    title = _title_of([line for _, _, lines in sections[:2] for line in lines])
-    if len(sections) > 1:
-        # What stands before the first header is the title, and maybe the opening post itself.
-        _, _, preamble = sections.pop(0)
-        if sum(bool(line.strip()) for line in preamble) > 2:
-            sections.insert(0, (None, None, preamble))
+    preamble, *sections = _sections(text.split("\n"))
+    authors = {section.author for section in sections if section.author}
+    last = (sections or [preamble])[-1]
+    last.lines = before_footer(last.lines)
+    if not sections:
+        return _title_of(preamble.lines), finished_posts("", [_draft(preamble, authors)])
+    drafts = [_draft(section, authors) for section in sections]
+    opening = without_furniture(preamble.lines, authors)
+    if title := _labelled_title(opening) or (_issue_title(opening) if sections[0].is_github else ""):
+        return title[:_MAX_TITLE], finished_posts(title, drafts)
+    # What stands before the first header is the title, and maybe the opening post itself.
+    written = [line.strip() for line in opening if line.strip()]
+    title = _title_of(written or drafts[0].text.split("\n"))
+    if len(written) > 2:
+        return title, finished_posts("", [_draft(preamble, authors), *drafts])
+    return title, finished_posts("\n".join(written).lstrip("# "), drafts)
+
+
+def _sections(lines: list[str]) -> list[_Section]:
+    sections = [_Section()]
+    for previous, line in pairwise(["", *lines]):
+        start = line.strip()[:200]
+        header = next(filter(None, (pattern.match(start) for pattern in _HEADERS)), None)
+        is_github = header is not None and header.re is _HEADERS[-1]
+        author = header.groupdict().get("author") if header else None
+        # GitHub puts the opener's name on a line of its own.
+        if is_github and not author and (login := re.fullmatch(_LOGIN, previous.strip())):
+            author = login["author"]
+        if header and (author or not is_github):
+            sections.append(_Section(author, date_in(header["when"]), [], is_github))
+            check_post_count(len(sections) - 1)
         else:
-            sections[0][2][:0] = [title]
-    return title, tuple(_post(author, posted_on, lines) for author, posted_on, lines in sections)
+            sections[-1].lines.append(line)
+    return sections
+
+
+def _draft(section: _Section, authors: set[str]) -> Post:
+    kept: list[str] = []
+    posted_on = section.posted_on
+    for line in without_furniture(section.lines, authors):
+        start = line.strip()[:500]
+        # Without a header, these are all that dates a post.
+        if _EDIT_NOTICE.match(start) or DISCUZ_QUOTE.match(start):
+            posted_on = posted_on or date_in(start)
+        if not (_EDIT_NOTICE.match(start) or (section.author and not kept and TITLE_LINE.match(start))):
+            kept.append(line)
+    return Post(markdown_text("\n".join(kept)), section.author, posted_on)
+
+
+def _labelled_title(lines: list[str]) -> str:
+    written = [line.strip()[:500] for line in lines if line.strip()]
+    return next((match[1] for line in written if len(written) <= 3 and (match := TITLE_LINE.match(line))), "")
+
+
+def _issue_title(lines: list[str]) -> str:
+    """It ends in the issue's number, and what stands around it is the site's navigation."""
+    written = [line.strip()[:500] for line in lines if line.strip()]
+    for previous, line in pairwise(["", *written]):
+        if match := _ISSUE_TITLE.fullmatch(line):
+            return (match[1] or previous).lstrip("# ")
+    return ""
 
 
 def _title_of(lines: list[str]) -> str:
-    written = [line.strip()[:500] for line in lines if line.strip() and not _EDIT_NOTICE.match(line.strip())]
-    labelled = [match.group(1) for line in written[:3] if (match := _TITLE_LINE.match(line))]
-    words = [line for line in written if not line.startswith(("```", "~~~"))]
-    return next(iter(labelled + words), "").lstrip("# ")[:_MAX_TITLE]
-
-
-def _post(author: str | None, posted_on: date | None, lines: list[str]) -> Post:
-    kept = []
-    quoting = False
-    for line in lines:
-        stripped = line.strip()[:200]
-        if _MAIL_QUOTE.match(stripped):
-            break
-        if notice := _EDIT_NOTICE.match(stripped):
-            posted_on = posted_on or _date_of(notice)
-        elif quote := _DISCUZ_QUOTE.match(stripped):
-            posted_on = posted_on or _date_of(quote)
-            quoting = True
-        elif quoting:
-            quoting = bool(stripped)
-        elif not _TITLE_LINE.match(stripped):
-            kept.append(line)
-    return Post("\n".join(kept).strip("\n"), author, posted_on)
-
-
-def _date_of(match: re.Match[str]) -> date | None:
-    with suppress(ValueError):
-        return date(int(match["year"]), int(match["month"]), int(match["day"]))
-    return None
+    written = (line.strip()[:500] for line in lines if line.strip())
+    first = next((line for line in written if not (line.startswith(("```", "~~~")) or _EDIT_NOTICE.match(line))), "")
+    return _labelled_title([first])[:_MAX_TITLE] or first.lstrip("# ")[:_MAX_TITLE]

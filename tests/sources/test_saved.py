@@ -1,0 +1,105 @@
+"""Each file in saved/ has its expected reading in a TOML file of the same name."""
+
+import io
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.sources.samples import SAVED
+from triage.domain.report import Post
+from triage.errors import InputError
+from triage.settings import Settings
+from triage.sources import limits
+from triage.sources.entry import read_source
+
+BY_NAME = {path.name: path for path in SAVED}
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_a_saved_thread_reads_as_expected(name):
+    path = BY_NAME[name]
+    expected = tomllib.loads(path.with_suffix(".toml").read_text("utf-8"))
+    report = read_source(str(path), (), Settings())
+    assert report.title == expected["title"]
+    assert list(report.posts) == [Post(**post) for post in expected["posts"]]
+    assert [note.split(": ")[0] for note in report.unfetched] == expected.get("unfetched", [])
+    assert report.key.startswith(expected.get("key", "content:"))
+    assert report.raw == path.read_bytes()
+
+
+def test_standard_input_is_the_same_report(monkeypatch):
+    path = BY_NAME["github-page.txt"]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    assert read_source("-", (), Settings()).key == read_source(str(path), (), Settings()).key
+
+
+def test_the_jammers_junk_does_not_change_the_key(read):
+    page = BY_NAME["discuz-print.html"].read_bytes()
+    assert read({"a.html": page}).key == read({"b.html": page.replace(b"8 d% u", b"Q+ 1")}).key
+    assert read({"a.html": page}).key != read({"c.html": page.replace(b"1.7.1", b"1.7.3")}).key
+
+
+def test_a_file_that_is_attached_by_hand_is_no_longer_missing(read):
+    assert read({"post.txt": b"Fails.\n[attachment: run.log]"}).unfetched
+    assert not read({"post.txt": b"Fails.\n[attachment: run.log]", "run.log": b"E build"}).unfetched
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("卷积 bug", "gbk"), ("轉換失敗", "big5"), ("It’s 5° off, café", "cp1252"), ("模型转换失败了\n", "utf-16-le")],
+)
+def test_a_few_words_are_enough_to_tell_the_encoding(read, text, encoding):
+    assert read({"post.txt": text.encode(encoding)}).posts[0].text == text.strip()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_a_character_cut_in_half_costs_only_itself(read, encoding):
+    text = "这个模型在转换的时候出了问题，请问是什么原因"
+    assert read({"post.txt": text.encode(encoding)[:-1]}).posts[0].text.startswith(text[:-1])
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "is empty"),
+        (b" \r\n\t", "is empty"),
+        (bytes(range(256)) * 4, "neither text"),
+        (b"\x89PNG\r\n\x1a\n", r"\.png file"),
+        (b"<html><body><p>Checking your browser</p>", "no Discuz! posts"),
+        (b'<html><div id="messagetext"><p>Thread removed</p></div>', "The forum says: Thread removed"),
+        (b'<html><div id="messagetext"></div><div id="messagelogin"></div>', "login page"),
+        (b"From: <Saved by Blink>\nContent-Type: multipart/related;", "single-file web archive"),
+        (b"x" * (limits.MAX_TEXT_BYTES + 1), "8 MB"),
+        (b"x\n" * (limits.MAX_TEXT_LINES + 1), "lines allowed"),
+        (b"a (2024-01-01):\nx\n" * (limits.MAX_POSTS + 1), "posts allowed"),
+        (b"<html>" + b"<div>" * 90_000, "nested too deeply"),
+        (b"<html>" + b"".join(b"<p><b id=%d>" % n for n in range(400)) + b"<p>x" * 50_000, "too many tags open"),
+        (b"<html><p " + b"a=1 " * 50_000 + b">", "attributes"),
+        (b"<html>" + b"<br>" * limits.MAX_HTML_TAGS, "tags allowed"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_refused_with_its_cause(read, data, cause):
+    with pytest.raises(InputError, match=cause):
+        read({"post.txt": data})
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("no/such/file", "No such file"), (".", "directory"), ("a\0b", "not a file name"), ("ftp://", "Only http")],
+)
+def test_a_bad_source_is_refused_with_its_cause(source, cause):
+    with pytest.raises(InputError, match=cause):
+        read_source(source, (), Settings())
+
+
+def test_reading_text_loads_no_heavy_library():
+    script = (
+        "import sys; from triage.sources.entry import read_source; read_source(sys.argv[1], (), None);"
+        "print([name for name in ('httpx', 'selectolax', 'onnx') if name in sys.modules])"
+    )
+    command = [sys.executable, "-c", script, BY_NAME["markdown-thread.md"]]
+    assert subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip() == "[]"

@@ -1,0 +1,104 @@
+"""Web addresses: whose they are, and which thread they name."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import SplitResult, parse_qs, urljoin, urlsplit
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_DISCUZ_REWRITTEN = re.compile(
+    r"(.*/)(?:thread-(\d{1,12})-\d+-\d+\.html|archiver/(?:\?|index\.php\?)?tid-(\d{1,12})\b.*)"
+)
+_DISCUZ_SCRIPT = re.compile(r"(.*/)(?:forum|viewthread|redirect)\.php")
+_DISCOURSE = re.compile(r"(.*?/)t/(?:(?!\d+(?:/|\.json|$))[^/]+/)?(\d{1,12})(?:/(?:\d+|last|print))?(?:\.json)?/?")
+_GITHUB = re.compile(r"(?:/api/v3)?(?:/repos)?/([\w-]+/[\w.-]+)/(?:issues|pull)/(\d{1,12})(?:/.*)?", re.ASCII)
+_GITHUB_HOSTS = ("github.com", "www.github.com", "api.github.com")
+
+
+@dataclass(frozen=True)
+class Origin:
+    scheme: str
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.authority}"
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
+
+    def with_https(self) -> frozenset["Origin"]:
+        """A site named by an old http address usually sends its visitors on to https."""
+        return frozenset({self, Origin("https", self.host, 443)} if self.port == 80 else {self})
+
+    def is_named_by(self, entry: str) -> bool:
+        """For a setting's `host`, `host:port` or `scheme://host[:port]`."""
+        return origin_of(entry if "://" in entry else f"{self.scheme}://{entry}") == self
+
+
+@dataclass(frozen=True)
+class ThreadAddress:
+    site: Literal["discuz", "discourse", "github"]
+    origin: Origin
+    # The forum's folder, between slashes, or GitHub's "owner/repository".
+    place: str
+    number: int
+
+    @property
+    def base(self) -> str:
+        return f"{self.origin}{self.place}"
+
+    @property
+    def key(self) -> str:
+        """The same for every form of the thread's address."""
+        repository = f"/{self.place.lower()}" if self.site == "github" else ""
+        return f"{self.site}:{self.origin.authority.removeprefix('www.')}{repository}/{self.number}"
+
+
+def parts_of(url: str) -> SplitResult:
+    """All empty for what is no address."""
+    try:
+        return urlsplit(url)
+    except ValueError:
+        return urlsplit("")
+
+
+def joined(base: str, link: str) -> str:
+    try:
+        return urljoin(base, link.strip())
+    except ValueError:
+        return ""
+
+
+def origin_of(url: str) -> Origin | None:
+    """None unless it is a plain http or https address. A user name in it could disguise its host."""
+    parts = parts_of(url)
+    if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or re.search(r"[@\\\s]", parts.netloc):
+        return None
+    try:
+        return Origin(parts.scheme, parts.hostname, _DEFAULT_PORTS[parts.scheme] if parts.port is None else parts.port)
+    except ValueError:
+        return None
+
+
+def thread_address(url: str, github_api: str = "") -> ThreadAddress | None:
+    origin, parts = origin_of(url), parts_of(url)
+    if origin is None:
+        return None
+    is_github_com = origin.authority in _GITHUB_HOSTS
+    if (is_github_com or origin == origin_of(github_api)) and (issue := _GITHUB.fullmatch(parts.path)):
+        home = Origin("https", "github.com", 443) if is_github_com else origin
+        return ThreadAddress("github", home, issue[1], int(issue[2]))
+    if rewritten := _DISCUZ_REWRITTEN.fullmatch(parts.path) or _DISCUZ_REWRITTEN.fullmatch(
+        f"{parts.path}?{parts.query}"
+    ):
+        return ThreadAddress("discuz", origin, rewritten[1], int(rewritten[2] or rewritten[3]))
+    if script := _DISCUZ_SCRIPT.fullmatch(parts.path):
+        query = parse_qs(parts.query.replace("&amp;", "&"))
+        number = (query.get("tid") or query.get("ptid") or [""])[0]
+        return ThreadAddress("discuz", origin, script[1], int(number)) if re.fullmatch(r"\d{1,12}", number) else None
+    if not is_github_com and (topic := _DISCOURSE.fullmatch(parts.path)):
+        return ThreadAddress("discourse", origin, topic[1], int(topic[2]))
+    return None
