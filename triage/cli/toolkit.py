@@ -1,7 +1,6 @@
-"""`triage toolkit`: installing, listing and removing releases."""
+"""`triage toolkit`: installing, adopting, listing and removing releases."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,7 +12,7 @@ from triage.locations import Locations
 if TYPE_CHECKING:
     from triage.runners.simulator import Installation
 
-commands = typer.Typer(help="Install, list and remove toolkit releases.", no_args_is_help=True)
+commands = typer.Typer(help="Install, adopt, list and remove toolkit releases.", no_args_is_help=True)
 
 Specs = Annotated[list[str], typer.Argument(metavar="SPEC...", help="Such as rknn-toolkit2==2.3.2.")]
 
@@ -21,7 +20,9 @@ Specs = Annotated[list[str], typer.Argument(metavar="SPEC...", help="Such as rkn
 @commands.command()
 def install(
     specs: Specs,
-    wheel: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="Install from this wheel.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="FILE", help="A wheel or a release archive, or the URL of one.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Rebuild it even if it is there.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -31,20 +32,34 @@ def install(
     from triage.workflows.lab import open_lab
 
     toolkits = [Toolkit.parse(spec) for spec in specs]
-    if wheel and len(toolkits) > 1:
+    if source and len(toolkits) > 1:
         raise InputError("--from takes one toolkit at a time.")
     installed, faults = [], []
     with open_lab(TerminalProgress()) as lab:
         installer = Installer(lab.shelf, lab.settings, lab.policy, lab.progress)
         for toolkit in toolkits:
             try:
-                installed.append(installer.install(toolkit, wheel, force))
+                installed.append(installer.install(toolkit, source, force))
             except (InputError, ConfinementError):
                 raise
             except TriageError as error:
                 faults.append(str(error))
     _print(installed, as_json)
     exit_if_faults(faults)
+
+
+@commands.command()
+def adopt(
+    python: Annotated[str, typer.Argument(help="The Python of an environment that has a toolkit.")],
+    as_json: AsJson = False,
+) -> None:
+    """Use an environment that already works, after checking it with a healthy model."""
+    from triage.toolkits.installer import Installer
+    from triage.workflows.lab import open_lab
+
+    with open_lab(TerminalProgress()) as lab:
+        adopted = Installer(lab.shelf, lab.settings, lab.policy, lab.progress).adopt(python)
+    _print([adopted], as_json)
 
 
 @commands.command("list")
@@ -60,7 +75,7 @@ def list_toolkits(as_json: AsJson = False) -> None:
 
 @commands.command()
 def remove(specs: Specs, as_json: AsJson = False) -> None:
-    """Delete releases' environments. Their runs stay in the database."""
+    """Delete releases' environments, or forget adopted ones. Their runs stay in the database."""
     from triage.domain.products import Toolkit
     from triage.toolkits.shelf import Shelf
 
@@ -95,6 +110,7 @@ def _document(installation: "Installation") -> dict[str, Any]:
         "toolkit": installation.toolkit.product,
         "version": installation.toolkit.version,
         "python": str(installation.python),
+        "adopted": installation.is_adopted,
         "built_at": datetime.fromtimestamp(installation.built_at, UTC).isoformat(timespec="seconds"),
         "packages": installation.packages,
     }

@@ -1,7 +1,8 @@
-"""Takes one model through the toolkit, by the calls that the host has spelled out. Runs on Python 3.5."""
+"""Takes one model through the toolkit, by the calls that the host has spelled out."""
 
+import contextlib
 import importlib
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
 
@@ -17,13 +18,15 @@ def warm_up() -> None:
 
     # Both load more of the toolkit, which halves the time of a small job.
     RKNN()
-    importlib.import_module("onnxruntime")
+    # Most 1.x releases do without it.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("onnxruntime")
 
 
 def convert(
-    calls: List[Tuple[str, Dict[str, Any]]], inputs: List[str], inference: Dict[str, Any], verbose: bool
+    calls: List[Tuple[str, Dict[str, Any]]], inputs: List[str], inference: Optional[Dict[str, Any]], verbose: bool
 ) -> int:
-    """Saves the outputs and returns how many there are."""
+    """Saves the outputs and returns how many there are. With no `inference`, it stops after the calls."""
     from rknn.api import RKNN
 
     arrays = [np.load(name) for name in inputs]
@@ -33,6 +36,9 @@ def convert(
         status = getattr(rknn, method)(**arguments)
         if status not in (None, 0):
             raise StepFailed("{} returned {}".format(method, status))
+    if inference is None:
+        results.enter("save")
+        return 0
     results.enter("inference")
     outputs = rknn.inference(inputs=arrays, **inference)
     if outputs is None:

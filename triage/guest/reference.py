@@ -27,7 +27,7 @@ def evaluate(inputs: List[str], with_inner: bool) -> Dict[str, Any]:
     model = onnx.load("model.onnx", load_external_data=False)
     feeds = {name: np.load(f"input_{index}.npy") for index, name in enumerate(inputs)}
     names = [output.name for output in model.graph.output]
-    outputs = _run(model, feeds, names)
+    outputs = run(model, feeds, names)
     for declared, output in zip(model.graph.output, outputs):
         if not isinstance(output, np.ndarray) or output.dtype.kind not in "biuf":
             raise ValueError(f"output {declared.name!r} is not a tensor of numbers")
@@ -45,7 +45,7 @@ def evaluate(inputs: List[str], with_inner: bool) -> Dict[str, Any]:
     return {"outputs": len(outputs), "rounded": rounded is not None, "inner": list(kept)}
 
 
-def _run(model: onnx.ModelProto, feeds: Dict[str, Any], names: List[str]) -> List[Any]:
+def run(model: onnx.ModelProto, feeds: Dict[str, Any], names: List[str]) -> List[Any]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
@@ -59,7 +59,7 @@ def _inner_values(model: onnx.ModelProto, feeds: Dict[str, Any]) -> Dict[str, An
     names = [name for node in model.graph.node for name in node.output if name]
     declared = {output.name for output in model.graph.output}
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in declared)
-    values: List[Tuple[str, Any]] = list(zip(names, _run(model, feeds, names))) if names else []
+    values: List[Tuple[str, Any]] = list(zip(names, run(model, feeds, names))) if names else []
     del model.graph.output[len(declared) :]
     return {name: value for name, value in values if getattr(value, "dtype", np.dtype("O")).kind in "biuf"}
 
@@ -90,7 +90,7 @@ def _run_rounded(model: onnx.ModelProto, feeds: Dict[str, Any], inner: Dict[str,
         if tensor.data_type == TensorProto.FLOAT and len(tensor.dims) > 1:
             tensor.CopyFrom(onnx.numpy_helper.from_array(_round(onnx.numpy_helper.to_array(tensor)), tensor.name))
     rounded_feeds = {name: _round(value) for name, value in feeds.items()}
-    return _run(model, rounded_feeds, [output.name for output in model.graph.output])
+    return run(model, rounded_feeds, [output.name for output in model.graph.output])
 
 
 def _round(array: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What a job leaves behind for the host. Runs on Python 3.5."""
+"""What a job leaves behind for the host."""
 
 import json
 from typing import Any, Dict

@@ -1,4 +1,4 @@
-"""A reproducer's options, spelled as the calls that rknn-toolkit2 takes."""
+"""A reproducer's options, spelled as the calls that rknn-toolkit2 takes. `toolkit1` does the same for 1.x."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +12,16 @@ from triage.runners.tensorflow_dialect import tensorflow_load
 
 TRACED_FILE = "model.pt"
 DATASET_FILE = "dataset.txt"
-_FURTHER_CALIBRATION_SAMPLES = 7
+RKNN_FILE = "model.rknn"
+CALIBRATION_SAMPLES = 8
 _DEFAULT_DTYPE = "w8a8"
 # Names of rknn-toolkit 1.x and of early toolkit2 for what is now w8a8.
 _SAME_AS_DEFAULT = ("asymmetric_quantized-u8", "asymmetric_affine-u8", "asymmetric_quantized-8")
 _TOOLKIT1_ONLY = "dynamic_fixed_point"
+
+
+class Unsupported(Exception):
+    """This environment cannot take this case."""
 
 
 @dataclass(frozen=True)
@@ -26,20 +31,18 @@ class Conversion:
     inputs: tuple[Array, ...]
     inference: dict[str, Any]
     fallbacks: tuple[str, ...]
+    # As the files of a calibration set hold them.
+    calibration: tuple[Array, ...]
+    # Whether mean and std have been applied to both already, for want of an option that says them.
+    is_normalized: bool = False
 
 
 def conversion_of(reproducer: Reproducer, chip: str, quantize: bool) -> Conversion:
     options = reproducer.options
     fallbacks = []
     config: dict[str, Any] = {"target_platform": chip, "optimization_level": options.optimization_level}
-    normalizations = [options.normalization(index) for index in range(len(reproducer.inputs))]
-    if any(normalizations):
-        # Every input needs an entry as soon as one has.
-        axis = -1 if tensorflow_load(reproducer) else 1
-        channels = [array.shape[axis] if array.ndim > 1 else 1 for array in reproducer.inputs]
-        filled = [found or ((0,) * n, (1,) * n) for found, n in zip(normalizations, channels, strict=True)]
-        config["mean_values"] = [list(mean) for mean, _ in filled]
-        config["std_values"] = [list(std) for _, std in filled]
+    if is_normalizing(reproducer):
+        config.update(mean_and_std(reproducer))
     if options.disable_rules:
         config["disable_rules"] = list(options.disable_rules)
     build: dict[str, Any] = {"do_quantization": quantize}
@@ -57,29 +60,43 @@ def conversion_of(reproducer: Reproducer, chip: str, quantize: bool) -> Conversi
     if reproducer.route is Route.PYTORCH:
         load = ("load_pytorch", {"model": TRACED_FILE, "input_size_list": reproducer.input_shapes})
     from_tensorflow = tensorflow_load(reproducer)
-    channels_last = [options.data_format == "nhwc" and array.ndim == 4 for array in reproducer.inputs]
+    layouts = [options.data_format == "nhwc" and array.ndim == 4 for array in reproducer.inputs]
     return Conversion(
         calls=[
             ("config", {**config, **options.extra_config}),
             from_tensorflow or load,
             ("build", build),
-            ("export_rknn", {"export_path": "model.rknn"}),
+            ("export_rknn", {"export_path": RKNN_FILE}),
             ("init_runtime", {}),
         ],
-        inputs=tuple(
-            array.transpose(0, 2, 3, 1) if last and not from_tensorflow else array
-            for array, last in zip(reproducer.inputs, channels_last, strict=True)
-        ),
-        inference={"data_format": ["nhwc" if last else "nchw" for last in channels_last]},
+        inputs=channels_last(reproducer.inputs) if any(layouts) and not from_tensorflow else reproducer.inputs,
+        inference={"data_format": ["nhwc" if last else "nchw" for last in layouts]},
         fallbacks=tuple(fallbacks),
+        calibration=reproducer.inputs,
     )
+
+
+def is_normalizing(reproducer: Reproducer) -> bool:
+    return any(map(reproducer.options.normalization, range(len(reproducer.inputs))))
+
+
+def mean_and_std(reproducer: Reproducer) -> dict[str, list[list[float]]]:
+    """Every input needs an entry as soon as one has."""
+    axis = -1 if tensorflow_load(reproducer) else 1
+    channels = [array.shape[axis] if array.ndim > 1 else 1 for array in reproducer.inputs]
+    filled = [reproducer.options.normalization(index) or ((0,) * n, (1,) * n) for index, n in enumerate(channels)]
+    return {"mean_values": [list(mean) for mean, _ in filled], "std_values": [list(std) for _, std in filled]}
+
+
+def channels_last(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
+    return tuple(array.transpose(0, 2, 3, 1) if array.ndim == 4 else array for array in arrays)
 
 
 def calibration_files(inputs: tuple[Array, ...]) -> dict[str, bytes]:
     """The test input, and shuffles of it: they are random, yet stay within what the model accepts."""
     random = np.random.RandomState(0)
     files, lines = {}, []
-    for sample in range(1 + _FURTHER_CALIBRATION_SAMPLES):
+    for sample in range(CALIBRATION_SAMPLES):
         shuffled = tuple(
             random.permutation(array.ravel()).reshape(array.shape) if sample and array.dtype.kind == "f" else array
             for array in inputs

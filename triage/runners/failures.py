@@ -12,7 +12,7 @@ from triage.runners.protocol import Result
 # Signals that a program brings on itself. Any other came from outside, such as the kernel's OOM killer.
 _CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
 _BROKEN_ENVIRONMENT = re.compile(
-    r"^(?:E (?:\w+: )?)?(?:ModuleNotFoundError|ImportError|PermissionError): .*"
+    r"^(?:[ET] (?:\w+: )?)?(?:(?:ModuleNotFoundError|ImportError|PermissionError): |OSError: .*shared object).*"
     r"|No space left on device|Disk quota exceeded|Too many open files|Input/output error|File too large",
     re.MULTILINE,
 )

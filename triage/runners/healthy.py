@@ -1,31 +1,52 @@
-"""A model that every working toolkit converts rightly. It tells a broken environment from a bug."""
+"""Models that every working toolkit converts rightly. They tell a broken environment from a bug."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from triage.domain.options import Options
+from triage.domain.products import TOOLKIT1, TOOLKIT2
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Route
 
 
 @cache
-def healthy_reproducer() -> Reproducer:
+def healthy_reproducer(product: str = TOOLKIT2) -> Reproducer:
+    """Its channels and pixels all differ, so a reversed order or a wrong layout shows."""
     random = np.random.RandomState(0)
     image = random.standard_normal((1, 3, 4, 4)).astype(np.float32)
     weights = random.standard_normal((4, 3, 1, 1)).astype(np.float32)
     expected = np.maximum(np.einsum("nchw,oc->nohw", image, weights[:, :, 0, 0]), 0)
+    # For 1.x it is written as the oldest release takes it, with its weights among the inputs.
+    opset, ir_version = (9, 3) if product == TOOLKIT1 else (11, 6)
+    inputs = {"image": image, "weights": weights} if product == TOOLKIT1 else {"image": image}
     graph = helper.make_graph(
         [
-            helper.make_node("Conv", ["image", "weights"], ["mixed"], kernel_shape=[1, 1]),
+            helper.make_node(
+                "Conv", ["image", "weights"], ["mixed"], kernel_shape=[1, 1], pads=[0] * 4, strides=[1, 1]
+            ),
             helper.make_node("Relu", ["mixed"], ["features"]),
         ],
         "healthy",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, image.shape)],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, array.shape) for name, array in inputs.items()],
         [helper.make_tensor_value_info("features", TensorProto.FLOAT, expected.shape)],
         [numpy_helper.from_array(weights, "weights")],
     )
-    model = helper.make_model(graph, ir_version=6, opset_imports=[helper.make_opsetid("", 11)])
+    model = helper.make_model(graph, ir_version=ir_version, opset_imports=[helper.make_opsetid("", opset)])
     files = {ONNX_FILE: model.SerializeToString()}
     return Reproducer(Route.ONNX, files, (image,), Options(), (expected,), (), ("Conv", "Relu"))
+
+
+def healthy_variants(product: str) -> dict[str, Reproducer]:
+    """The same model under each option that changes how a toolkit is called."""
+    plain = healthy_reproducer(product)
+    mean, std = (120.0, 110.0, 100.0), 32.0
+    pixels = (plain.inputs[0] * std + np.reshape(mean, (1, 3, 1, 1))).astype(np.float32)
+    image = Options(mean_values=(mean,), std_values=((std,) * 3,))
+    return {
+        "channels last": replace(plain, options=Options(data_format="nhwc")),
+        "mean and std": replace(plain, inputs=(pixels,), options=image),
+        "quantized": replace(plain, inputs=(pixels,), options=replace(image, quantize=True)),
+    }

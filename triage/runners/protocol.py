@@ -25,6 +25,8 @@ class Result:
     log: str = ""
     seconds: float = 0.0
     outputs: tuple[Array, ...] = ()
+    # Where it ran, from a runner whose environment can change under it, as a board's driver can.
+    environment: Environment | None = None
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
@@ -47,7 +49,7 @@ class Runner(Protocol):
         """The warm process that the next run would come from. None when a new one would be started."""
 
     def environments(self, reported_chips: set[str]) -> list[Environment]:
-        """Where it can run a bug that was reported on these chips."""
+        """Where it can run a bug that was reported on these chips. None at all for a board that is out."""
 
     def start(self) -> None:
         """Gets ready to run. Raises RunnerError if it is broken."""

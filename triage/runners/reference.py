@@ -24,7 +24,7 @@ class Evaluation:
 
 class Reference:
     def __init__(self, policy: Policy, timeout: float) -> None:
-        self.sandbox = Sandbox(Path(sys.executable), ("reference", "onnx_snippet"), policy)
+        self.sandbox = Sandbox(Path(sys.executable), ("reference", "onnx_snippet", "lowering", "trespass"), policy)
         self._timeout = timeout
 
     def evaluate(self, model: bytes, feeds: Mapping[str, Array], with_inner: bool = False) -> Evaluation:
@@ -42,6 +42,13 @@ class Reference:
                 tuple(map(distance, outputs, rounded)),
                 dict(zip(map(str, value["inner"]), inner, strict=True)),
             )
+
+    def lower(self, model: bytes, feeds: Mapping[str, Array], opset: int, ir_version: int) -> bytes:
+        """The model within these limits. Raises ModelError unless it gives the same values there."""
+        files = {ONNX_FILE: model, **numbered("input", tuple(feeds.values()))}
+        job = Job("lowering", "lower", {"inputs": list(feeds), "opset": opset, "ir_version": ir_version}, files)
+        with model_job(self.sandbox, job, self._timeout) as finished:
+            return finished.read("lowered.onnx")
 
     def parse_text(self, text: bytes) -> bytes:
         """ONNX's text form to its binary one."""

@@ -40,7 +40,8 @@ class Sandbox:
         self_test: Callable[[WarmParent], None] = lambda parent: None,
     ) -> None:
         self.policy = policy
-        self._python, self._tasks, self._self_test = python, tasks, self_test
+        self.tasks = tasks
+        self._python, self._self_test = python, self_test
         self._starting = threading.Lock()
         self._parent: WarmParent | None = None
         self._fault: RunnerError | ConfinementError | None = None
@@ -56,7 +57,7 @@ class Sandbox:
             if self._parent and self._parent.alive:
                 return self._parent
             try:
-                self._parent = parent = WarmParent(self._python, self._tasks, self.policy.scratch, self.policy.confine)
+                self._parent = parent = WarmParent(self._python, self.tasks, self.policy.scratch, self.policy.confine)
                 self._refuse_exposure(parent.wait_until_ready())
                 self._self_test(parent)
             except (RunnerError, ConfinementError) as fault:

@@ -1,24 +1,24 @@
-"""Runs reproducers on one toolkit's PC simulator."""
+"""Converts reproducers with one toolkit, confined, and runs them on its PC simulator."""
 
-import threading
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from triage.domain.comparison import compare_float, compare_quantized
-from triage.domain.products import PRODUCTS, Toolkit, chip_for
-from triage.domain.reproducer import ONNX_FILE, Reproducer
-from triage.domain.runs import Environment, Outcome, Route, RunnerKind
-from triage.domain.signature import MISMATCH, Signature
+from triage.domain.products import PRODUCTS, TOOLKIT1, Toolkit, chip_for
+from triage.domain.reproducer import Reproducer
+from triage.domain.runs import Environment, Outcome, RunnerKind
 from triage.domain.tensors import numbered
-from triage.errors import LimitError, ModelError, RunnerError
-from triage.runners.dialect import TRACED_FILE, calibration_files, conversion_of
+from triage.errors import RunnerError
+from triage.runners import dialect, toolkit1
+from triage.runners.dialect import RKNN_FILE, Conversion, calibration_files
 from triage.runners.failures import result_of_failure
 from triage.runners.healthy import healthy_reproducer
 from triage.runners.jobs import BadResult, Finished, Job
+from triage.runners.judging import in_words, judge_outputs, run_case
+from triage.runners.model_files import ModelFiles
 from triage.runners.protocol import Result
+from triage.runners.reference import Reference
 from triage.runners.sandbox import Policy, Sandbox
-from triage.runners.snippets import trace
+from triage.runners.snippets import TORCH_TASK
 from triage.runners.warm_parent import WarmParent
 
 # Too low a limit can look like any failure, so one that may have met it is repeated with this much more.
@@ -36,26 +36,39 @@ class Installation:
     # A digest of the packages.
     build: str
     built_at: float
+    # Somebody else keeps an adopted environment, and may have changed its packages since.
+    is_adopted: bool = False
+    has_drifted: bool = False
+
+
+@dataclass(frozen=True)
+class Converted:
+    conversion: Conversion
+    result: Result
+    # The .rknn file, of a conversion that worked and was not run.
+    model: bytes | None = None
 
 
 class Simulator:
     name = "simulator"
 
     def __init__(self, installation: Installation, policy: Policy, timeout: float) -> None:
+        self.installation = self._installation = installation
         self.toolkit = installation.toolkit
-        self.sandbox = Sandbox(installation.python, ("convert", "torch_snippet"), policy, self._self_test)
         self.torch_version = installation.packages.get("torch")
-        self._installation = installation
+        tasks = ("convert", TORCH_TASK) if self.torch_version else ("convert",)
+        self.sandbox = Sandbox(installation.python, tasks, policy, self._self_test)
         self._timeout = timeout
-        self._tracing = threading.Lock()
-        self._last_traced: tuple[str, bytes] | None = None
+        # Started only if a model has to be lowered.
+        self._reference = Reference(policy, timeout)
+        self._model_files = ModelFiles(self.toolkit, self.sandbox, self._reference, timeout)
 
     @property
     def parent_id(self) -> str | None:
         return self.sandbox.parent_id
 
     def environments(self, reported_chips: set[str]) -> list[Environment]:
-        product, built = self.toolkit.product, self._installation
+        product, built = self.toolkit.product, self.installation
         chips = {chip_for(product, chip) for chip in (None, *reported_chips)}
         version, kind = self.toolkit.version, RunnerKind.SIMULATOR
         return [
@@ -65,99 +78,92 @@ class Simulator:
 
     def start(self) -> None:
         try:
+            if self.installation.has_drifted:
+                raise RunnerError("its packages have changed since it was adopted")
             self.sandbox.start()
         except RunnerError as error:
             remedy = f"`triage toolkit install --force {self.toolkit}` rebuilds it"
+            if self.installation.is_adopted:
+                remedy = f"Once it works, run `triage toolkit adopt {self.installation.python}` again"
             raise RunnerError(f"The environment of {self.toolkit} does not work: {error}. {remedy}.") from None
 
     def retire(self) -> None:
         self.sandbox.retire()
 
-    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False) -> Result:
-        started = time.monotonic()
-        try:
-            self.start()
-            result = self._run(reproducer, chip, verbose)
-        except RunnerError as error:
-            result = Result(Outcome.INFRA, reason=str(error))
-        except LimitError as error:
-            result = Result(Outcome.INFRA, reason=f"tracing it with torch failed: {error}")
-        except ModelError as error:
-            result = Result(Outcome.UNSUPPORTED, reason=f"this environment's torch cannot trace it: {error}")
-        return replace(result, seconds=time.monotonic() - started)
+    def close(self) -> None:
+        self.sandbox.close()
+        self._reference.sandbox.close()
 
-    def _run(self, reproducer: Reproducer, chip: str, verbose: bool) -> Result:
-        result = self._convert(reproducer, chip, reproducer.options.quantize, verbose)
-        if reproducer.options.quantize and result.outcome in (Outcome.PASS, Outcome.INCONCLUSIVE):
-            # Quantization loss can hide wrong values or mimic them, so float16 decides on values.
-            unquantized = self._convert(reproducer, chip, quantize=False, verbose=verbose)
-            if unquantized.outcome in (Outcome.MISMATCH, Outcome.INFRA):
-                return replace(unquantized, fallbacks=result.fallbacks)
-        return result
+    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False) -> Result:
+        def attempt(quantize: bool) -> Result:
+            self.start()
+            return self._convert(reproducer, chip, quantize, verbose)
+
+        return run_case(reproducer, attempt)
+
+    def export(self, reproducer: Reproducer, chip: str, quantize: bool, verbose: bool = False) -> Converted:
+        """Converts it for a board. Raises RunnerError and Unsupported."""
+        self.start()
+        return self._take_through(reproducer, chip, quantize, verbose, "it is meant for a board")
+
+    def why_it_cannot_run(self, chip: str) -> str | None:
+        """None where there is a simulator. Without one, results are of the conversion only."""
+        return toolkit1.why_no_simulator(self.toolkit.version, chip) if self.toolkit.product == TOOLKIT1 else None
 
     def _convert(
         self, reproducer: Reproducer, chip: str, quantize: bool, verbose: bool = False, parent: WarmParent | None = None
     ) -> Result:
-        conversion = conversion_of(reproducer, chip, quantize)
-        inputs = numbered("input", conversion.inputs)
-        files = {**self._model_file(reproducer), **inputs}
-        if quantize:
-            files.update(calibration_files(reproducer.inputs))
-        arguments = {"calls": conversion.calls, "inputs": list(inputs), "inference": conversion.inference}
+        return self._take_through(reproducer, chip, quantize, verbose, self.why_it_cannot_run(chip), parent).result
+
+    def _take_through(
+        self,
+        reproducer: Reproducer,
+        chip: str,
+        quantize: bool,
+        verbose: bool,
+        why_not_run: str | None,
+        parent: WarmParent | None = None,
+    ) -> Converted:
+        if self.toolkit.product == TOOLKIT1:
+            conversion = toolkit1.conversion_of(reproducer, self.toolkit.version, chip, quantize, self.torch_version)
+        else:
+            conversion = dialect.conversion_of(reproducer, chip, quantize)
+        model = self._model_files.of(reproducer)
+        inputs = {} if why_not_run else numbered("input", conversion.inputs)
+        files = {model.name: model.data, **inputs, **(calibration_files(conversion.calibration) if quantize else {})}
+        calls = [call for call in conversion.calls if not (why_not_run and call[0] == "init_runtime")]
+        arguments = {"calls": calls, "inputs": list(inputs), "inference": None if why_not_run else conversion.inference}
         job = Job("convert", "convert", {**arguments, "verbose": verbose}, files)
         timeout = _SELF_TEST_TIMEOUT if parent else self._timeout
+        exported = None
         for memory_factor in (1, _MEMORY_FACTOR):
             with self.sandbox.run(job, timeout, memory_factor, parent) as finished:
-                if finished.succeeded:
-                    result = _judge_outputs(finished, reproducer, quantize)
+                if not finished.succeeded:
+                    result = result_of_failure(finished)
+                elif why_not_run:
+                    exported, reason = _exported(finished), f"conversion only: it converts, but {why_not_run}"
+                    result = Result(Outcome.INCONCLUSIVE, finished.parent, "export", reason=reason, log=finished.log)
+                else:
+                    result = judge_outputs(finished, reproducer, quantize)
+                if finished.succeeded or finished.exit.timed_out or not self._may_have_lacked_memory(finished):
                     break
-                result = result_of_failure(finished)
-                if finished.exit.timed_out or not self._may_have_lacked_memory(finished):
-                    break
-        return replace(result, fallbacks=conversion.fallbacks)
+        return Converted(conversion, replace(result, fallbacks=(*conversion.fallbacks, *model.fallbacks)), exported)
 
     def _may_have_lacked_memory(self, finished: Finished) -> bool:
         # Address space runs well ahead of resident memory, which is all that can be seen afterwards.
         limit = self.sandbox.policy.memory_limit
         return finished.out_of_memory or limit < (1 << 30) or finished.exit.memory_growth > limit / 4
 
-    def _model_file(self, reproducer: Reproducer) -> dict[str, bytes]:
-        if reproducer.route is Route.ONNX:
-            return {ONNX_FILE: reproducer.files[ONNX_FILE]}
-        with self._tracing:
-            if not self._last_traced or self._last_traced[0] != reproducer.id:
-                seen = reproducer.options.normalize(reproducer.inputs)
-                traced, outputs = trace(self.sandbox, reproducer.files, seen, self._timeout)
-                if compare_float(reproducer.expected, outputs, ()).outcome is not Outcome.PASS:
-                    raise ModelError("it gives other outputs than the stored ones")
-                self._last_traced = reproducer.id, traced
-            return {TRACED_FILE: self._last_traced[1]}
-
     def _self_test(self, parent: WarmParent) -> None:
-        chip = PRODUCTS[self.toolkit.product].default_chip
-        result = self._convert(healthy_reproducer(), chip, quantize=False, parent=parent)
-        if result.outcome is not Outcome.PASS:
-            cause = result.reason or result.log.rpartition("\n")[2][:200] or result.signature
-            raise RunnerError(f"a healthy model gives {result.outcome} ({cause})")
+        product = self.toolkit.product
+        chip = PRODUCTS[product].default_chip
+        result = self._convert(healthy_reproducer(product), chip, quantize=False, parent=parent)
+        if result.outcome is not (Outcome.INCONCLUSIVE if self.why_it_cannot_run(chip) else Outcome.PASS):
+            raise RunnerError(f"a healthy model gives {in_words(result)}")
 
 
-def _judge_outputs(finished: Finished, reproducer: Reproducer, quantized: bool) -> Result:
+def _exported(finished: Finished) -> bytes:
     try:
-        outputs = finished.arrays("output", finished.value)
+        return finished.read(RKNN_FILE)
     except BadResult as error:
-        raise RunnerError(f"the job's outputs cannot be read: {error}") from None
-    if quantized:
-        comparison = compare_quantized(reproducer.expected, outputs)
-    else:
-        comparison = compare_float(reproducer.expected, outputs, reproducer.rounding)
-    mismatch = comparison.outcome is Outcome.MISMATCH
-    return Result(
-        comparison.outcome,
-        finished.parent,
-        stage="inference",
-        signature=Signature("inference", MISMATCH, message=comparison.reason) if mismatch else None,
-        reason=None if mismatch else comparison.reason,
-        distances=comparison.distances,
-        log=finished.log,
-        outputs=outputs,
-    )
+        raise RunnerError(f"the converted model cannot be read: {error}") from None

@@ -14,6 +14,7 @@ from triage.runners.sandbox import Sandbox
 # The names under which a program leaves its model, and its example input if it has one.
 MODEL_NAME = "posted_model"
 EXAMPLE_NAME = "posted_input"
+TORCH_TASK = "torch_snippet"
 
 Program = Sequence[str]
 
@@ -37,6 +38,8 @@ class BuiltModule:
 @contextmanager
 def model_job(sandbox: Sandbox, job: Job, timeout: float) -> Iterator[Finished]:
     """A job that runs somebody's model or code. Whatever goes wrong in it becomes a ModelError."""
+    if job.module == TORCH_TASK and TORCH_TASK not in sandbox.tasks:
+        raise RunnerError("PyTorch code needs torch, and this toolkit's environment has none.")
     with sandbox.run(job, timeout) as finished:
         if finished.exit.timed_out:
             raise LimitError(f"it was stopped at the time limit of {timeout:g} s, and may never end")
@@ -70,7 +73,7 @@ def build_module(
     timeout: float,
 ) -> BuiltModule:
     names = {"target": MODEL_NAME, "example": EXAMPLE_NAME}
-    job = Job("torch_snippet", "build", {"programs": programs, "shapes": shapes, "opsets": opsets, **names})
+    job = Job(TORCH_TASK, "build", {"programs": programs, "shapes": shapes, "opsets": opsets, **names})
     with model_job(sandbox, job, timeout) as finished:
         value = finished.value
         exported = value["opset"] is not None
@@ -92,6 +95,6 @@ def trace(
     sandbox: Sandbox, files: Mapping[str, bytes], inputs: tuple[Array, ...], timeout: float
 ) -> tuple[bytes, tuple[Array, ...]]:
     """The TorchScript file of a PyTorch reproducer, and torch's own outputs."""
-    job = Job("torch_snippet", "trace", {"inputs": len(inputs)}, {**files, **numbered("input", inputs)})
+    job = Job(TORCH_TASK, "trace", {"inputs": len(inputs)}, {**files, **numbered("input", inputs)})
     with model_job(sandbox, job, timeout) as finished:
         return finished.read(TRACED_FILE), finished.arrays("output", finished.value)

@@ -1,24 +1,31 @@
-"""Builds, checks and publishes one toolkit's environment."""
+"""Builds or adopts, checks and publishes one toolkit's environment."""
 
+import json
 import platform
+import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from triage.domain.products import Toolkit, version_key
+from triage.domain.products import PRODUCTS, Toolkit, version_key
 from triage.domain.reproducer import digest
 from triage.errors import InputError, RunnerError, TriageError
 from triage.progress import Progress
 from triage.runners.sandbox import Policy
 from triage.runners.simulator import Installation, Simulator
 from triage.settings import Settings
-from triage.toolkits.recipes import Recipe, recipes_for
+from triage.toolkits.pythons import old_python
+from triage.toolkits.recipes import Recipe, recipes_for, release_archive
 from triage.toolkits.shelf import Shelf
 from triage.toolkits.uv import UvError, package_list, run_uv
+from triage.toolkits.wheels import python_of_wheel, wheel_from
+
+# uv works with these, but has none to download. It does not work with older ones, nor does the guest.
+_OLD_PYTHONS = ("3.6", "3.7")
 
 
 @dataclass
@@ -29,44 +36,83 @@ class Installer:
     progress: Progress
     _cpu_index_unreachable: bool = False
 
-    def install(self, toolkit: Toolkit, wheel: Path | None = None, force: bool = False) -> Installation:
-        """An earlier build stays in place until the new one has passed its check."""
+    def install(self, toolkit: Toolkit, source: Path | str | None = None, force: bool = False) -> Installation:
+        """From a wheel, an archive or an address. An earlier build stays until the new one has passed its check."""
         recipes = recipes_for(toolkit)
-        wheel_digest = _digest_of_wheel(wheel, toolkit) if wheel else None
-        with self.shelf.locked(toolkit, self.progress):
+        with self.shelf.locked(toolkit, self.progress), ExitStack() as stack:
             present = self.shelf.find(toolkit)
-            same = present and (not wheel or self.shelf.wheel_digest(toolkit) == wheel_digest)
-            if present and same and present.python.exists() and not force:
+            usable = present and present.python.exists() and not present.has_drifted and not force
+            wheel = None
+            if source := source or (None if usable else release_archive(toolkit)):
+                fits = SpecifierSet(recipes[0].python).contains
+                wheel = stack.enter_context(wheel_from(source, toolkit, fits, self.settings, self.progress))
+            wheel_digest = digest(wheel.read_bytes()) if wheel else None
+            if present and usable and (not wheel or self.shelf.wheel_digest(toolkit) == wheel_digest):
                 self.progress.note(f"{toolkit} is already installed")
                 return present
             faults = []
             for recipe in recipes:
                 try:
                     folder = self._build(toolkit, recipe, wheel)
-                    self._check(toolkit, folder)
+                    packages = package_list(folder / "bin" / "python", folder)
+                    self._check(toolkit, folder / "bin" / "python", packages)
                 except (UvError, RunnerError) as fault:
                     faults.append(str(fault))
                 else:
-                    return self.shelf.publish(toolkit, folder, package_list(folder), wheel_digest)
+                    _compile_toolkit(folder)
+                    return self.shelf.publish(toolkit, folder, packages, wheel_digest)
             raise TriageError(f"{toolkit} was not installed: {faults[-1]}")
+
+    def adopt(self, name: str) -> Installation:
+        """Takes an environment as it is, in place of any other of the same release."""
+        found = shutil.which(name)
+        if found is None:
+            raise InputError(f"{name} is not a program. Name the environment's own, such as venv/bin/python.")
+        # Not resolved: a virtual environment's Python is a link out of it.
+        python = Path(found).absolute()
+        try:
+            packages = package_list(python, self.policy.scratch)
+        except UvError as error:
+            raise InputError(f"{python} is not a working Python of 3.6 or later: {error}") from None
+        products = [product for product in PRODUCTS if product in packages]
+        if len(products) != 1:
+            held = "both toolkits, which share their files" if products else f"neither {' nor '.join(PRODUCTS)}"
+            raise InputError(f"{python} has {held}.")
+        toolkit = Toolkit.parse(f"{products[0]}=={version_key(packages[products[0]]).public}")
+        with self.shelf.locked(toolkit, self.progress):
+            try:
+                self._check(toolkit, python, packages)
+            except RunnerError as fault:
+                raise TriageError(f"{toolkit} was not adopted: {fault}") from None
+            return self.shelf.publish_adopted(toolkit, python, packages, _libraries_of(python))
 
     def _build(self, toolkit: Toolkit, recipe: Recipe, wheel: Path | None) -> Path:
         folder = self.shelf.new_folder(toolkit)
         self.progress.note(f"Building an environment for {toolkit}")
-        python = _python_of_wheel(wheel) if wheel else recipe.python
-        own_python_fits = SpecifierSet(python).contains(platform.python_version())
-        chosen = sys.executable if own_python_fits else python
-        run_uv(["venv", "--no-project", "--python", chosen, folder], folder, self.progress)
+        run_uv(["venv", "--no-project", "--python", self._python_for(recipe, wheel), folder], folder, self.progress)
 
         overrides = [f"{name} ; sys_platform == 'none'" for name in recipe.leave_out]
-        overrides += [self.settings.torch_requirement] if self.settings.torch_requirement else []
+        if self.settings.torch_requirement and not recipe.pins_torch:
+            overrides.append(self.settings.torch_requirement)
         (folder / "overrides.txt").write_text("\n".join(overrides) + "\n")
         command: list[str | Path] = ["pip", "install", "--python", folder / "bin" / "python"]
         command += ["--override", "overrides.txt", wheel.resolve() if wheel else str(toolkit)]
         command += recipe.requirements
         with self.progress.task(f"Installing {toolkit} and its dependencies"):
-            run_uv([*command, *self._torch_source(command, folder)], folder, self.progress)
+            command += [] if recipe.pins_torch else self._torch_source(command, folder)
+            run_uv(command, folder, self.progress)
         return folder
+
+    def _python_for(self, recipe: Recipe, wheel: Path | None) -> str | Path:
+        """An interpreter, or a range of versions for uv to choose from."""
+        exact = python_of_wheel(wheel.name) if wheel else None
+        if wheel and exact and version_key(exact) < version_key(_OLD_PYTHONS[0]):
+            raise InputError(f"{wheel.name} is for Python {exact}. Take the wheel for {_OLD_PYTHONS[0]}.")
+        wanted = f"=={exact}.*" if exact else recipe.python
+        if SpecifierSet(wanted).contains(platform.python_version()):
+            return sys.executable
+        old = next(SpecifierSet(wanted).filter(_OLD_PYTHONS), None)
+        return old_python(old, self.shelf.pythons, self.progress) if old else wanted
 
     def _torch_source(self, command: list[str | Path], folder: Path) -> list[str]:
         if source := self.settings.torch_source:
@@ -88,32 +134,22 @@ class Installer:
         self.progress.note("  No CPU build of torch can be had; the package index's own is larger (5 GB)")
         return []
 
-    def _check(self, toolkit: Toolkit, folder: Path) -> None:
-        python = folder / "bin" / "python"
-        unchecked = Simulator(Installation(toolkit, python, {}, "", 0), self.policy, self.settings.run_timeout)
+    def _check(self, toolkit: Toolkit, python: Path, packages: dict[str, str]) -> None:
+        unchecked = Simulator(Installation(toolkit, python, packages, "", 0), self.policy, self.settings.run_timeout)
         with self.progress.task(f"Checking {toolkit} with a healthy model"):
             try:
                 unchecked.sandbox.start()
             finally:
                 unchecked.sandbox.close()
-        # Jobs cannot write bytecode, and would compile this part anew in every run of the PyTorch route.
-        for toolkit_package in folder.glob("lib/*/site-packages/rknn"):
-            subprocess.run([python, "-m", "compileall", "-qq", toolkit_package], check=False)
 
 
-def _digest_of_wheel(wheel: Path, toolkit: Toolkit) -> str:
-    try:
-        name, version, _, _ = parse_wheel_filename(wheel.name)
-        content = wheel.read_bytes()
-    except InvalidWheelFilename:
-        raise InputError(f"{wheel} is not named like a wheel. Keep the vendor's file name.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {wheel}: {error.strerror}.") from None
-    if name != toolkit.product or version_key(toolkit.version) not in (version, version_key(version.public)):
-        raise InputError(f"{wheel.name} holds {name}=={version}, not {toolkit}.")
-    return digest(content)
+def _compile_toolkit(folder: Path) -> None:
+    """Jobs cannot write bytecode, and would compile this part anew in every run of the PyTorch route."""
+    for toolkit_package in folder.glob("lib/*/site-packages/rknn"):
+        subprocess.run([folder / "bin" / "python", "-m", "compileall", "-qq", toolkit_package], check=False)
 
 
-def _python_of_wheel(wheel: Path) -> str:
-    interpreters = sorted(tag.interpreter for tag in parse_wheel_filename(wheel.name)[3])
-    return f"==3.{interpreters[0][3:]}.*" if interpreters[0].startswith("cp3") else ">=3.8"
+def _libraries_of(python: Path) -> list[str]:
+    code = "import json, sys; print(json.dumps([path for path in sys.path if path.endswith('-packages')]))"
+    said = subprocess.run([python, "-I", "-c", code], capture_output=True, text=True, check=True).stdout
+    return list(json.loads(said.splitlines()[-1]))

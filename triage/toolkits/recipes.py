@@ -3,9 +3,12 @@
 import tomllib
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
+
+from packaging.requirements import Requirement
 
 from triage.domain.products import Toolkit, version_key
-from triage.errors import TriageError
+from triage.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -14,13 +17,27 @@ class Recipe:
     requirements: tuple[str, ...]
     leave_out: tuple[str, ...]
 
+    @property
+    def pins_torch(self) -> bool:
+        """Then the settings that choose a torch, which are meant for toolkit2, do not apply."""
+        return any(Requirement(each).name == "torch" for each in self.requirements)
+
+
+def release_archive(toolkit: Toolkit) -> str | None:
+    """The address of the vendor's archive. None for a product that is on the package index."""
+    product = _recipes()[toolkit.product]
+    address: str | None = product["common"].get("archive")
+    if address and toolkit.version not in product["releases"]:
+        raise InputError(
+            f"{toolkit} is not a public release ({', '.join(product['releases'])})."
+            " Give a private build's wheel, archive or address to `--from`."
+        )
+    return address and address.format(version=toolkit.version)
+
 
 def recipes_for(toolkit: Toolkit) -> list[Recipe]:
     """The recipes to try, in order: a known release has one."""
-    data = tomllib.loads(files(__package__).joinpath("recipes.toml").read_text("utf-8"))
-    if toolkit.product not in data:
-        raise TriageError(f"{toolkit.product} cannot be installed: there are recipes for {', '.join(data)} only.")
-    product = data[toolkit.product]
+    product = _recipes()[toolkit.product]
     common, releases = product["common"], product["releases"]
     if toolkit.version in releases:
         choices = [releases[toolkit.version]]
@@ -36,3 +53,7 @@ def recipes_for(toolkit: Toolkit) -> list[Recipe]:
         )
         for choice in choices
     ]
+
+
+def _recipes() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("recipes.toml").read_text("utf-8"))

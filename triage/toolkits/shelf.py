@@ -1,7 +1,7 @@
 """The installed toolkits, as the cache folder holds them.
 
-`toolkits/NAME.json` describes a checked environment under `environments/`. Replacing that one file is what
-installs a build, so nobody ever sees half of one.
+`toolkits/NAME.json` describes a checked environment under `environments/`, or an adopted one elsewhere. Replacing
+that one file is what installs a build, so nobody ever sees half of one.
 """
 
 import json
@@ -28,6 +28,7 @@ class Shelf:
     def __init__(self, cache: Path) -> None:
         self._manifests = cache / "toolkits"
         self._environments = cache / "environments"
+        self.pythons = cache / "pythons"
 
     def installed(self) -> list[Installation]:
         found = map(self._read, self._manifests.glob("*.json"))
@@ -70,15 +71,18 @@ class Shelf:
         return folder
 
     def publish(self, toolkit: Toolkit, folder: Path, packages: dict[str, str], wheel: str | None) -> Installation:
+        return self._publish(toolkit, folder=folder.name, wheel=wheel, packages=packages)
+
+    def publish_adopted(
+        self, toolkit: Toolkit, python: Path, packages: dict[str, str], libraries: list[str]
+    ) -> Installation:
+        """What its `libraries` hold is noted, so that no run is put down to a release that has been replaced."""
+        adopted = {"python": str(python), "libraries": libraries, "fingerprint": _fingerprint(libraries)}
+        return self._publish(toolkit, adopted=adopted, wheel=_fingerprint(libraries, "rknn*"), packages=packages)
+
+    def _publish(self, toolkit: Toolkit, **facts: object) -> Installation:
         manifest = self._manifest(toolkit)
-        content = {
-            "format": _FORMAT,
-            "toolkit": str(toolkit),
-            "folder": folder.name,
-            "built_at": time.time(),
-            "wheel": wheel,
-            "packages": packages,
-        }
+        content = {"format": _FORMAT, "toolkit": str(toolkit), "built_at": time.time(), **facts}
         unfinished = manifest.with_suffix(".part")
         with unfinished.open("w") as file:
             json.dump(content, file, indent=1, sort_keys=True)
@@ -97,10 +101,14 @@ class Shelf:
         try:
             content = json.loads(manifest.read_bytes())
             toolkit = Toolkit.parse(content["toolkit"])
-            python = self._environments / _name(toolkit) / content["folder"] / "bin" / "python"
             # A private wheel may differ from the public one of the same version.
             build = digest(json.dumps([content["packages"], content["wheel"]], sort_keys=True).encode())
-            return Installation(toolkit, python, content["packages"], build, content["built_at"])
+            facts = content["packages"], build, content["built_at"]
+            if adopted := content.get("adopted"):
+                has_drifted = _fingerprint(adopted["libraries"]) != adopted["fingerprint"]
+                return Installation(toolkit, Path(adopted["python"]), *facts, is_adopted=True, has_drifted=has_drifted)
+            python = self._environments / _name(toolkit) / content["folder"] / "bin" / "python"
+            return Installation(toolkit, python, *facts)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise TriageError(f"{manifest} is damaged ({error}). Delete it and install again.") from None
 
@@ -109,6 +117,14 @@ class Shelf:
         for folder in (self._environments / _name(toolkit)).glob("build-*"):
             if not (installation and installation.python.is_relative_to(folder)):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _fingerprint(libraries: list[str], names: str = "*") -> str:
+    """Of the installed distributions. A toolkit's own file list tells two builds of one version apart."""
+    found = sorted(path for library in libraries for path in Path(library).glob(f"{names}-info"))
+    records = [path / "RECORD" for path in found if path.name.startswith("rknn")]
+    contents = [digest(record.read_bytes()) for record in records if record.is_file()]
+    return digest(json.dumps([[path.name for path in found], contents]).encode())
 
 
 def _name(toolkit: Toolkit) -> str:

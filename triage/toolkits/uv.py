@@ -46,8 +46,8 @@ def run_uv(arguments: Sequence[str | Path], folder: Path, progress: Progress, **
     return output
 
 
-def package_list(folder: Path) -> dict[str, str]:
-    listed = run_uv(["pip", "list", "--format", "json", "--python", folder / "bin" / "python"], folder, Progress())
+def package_list(python: Path, folder: Path) -> dict[str, str]:
+    listed = run_uv(["pip", "list", "--format", "json", "--python", python], folder, Progress())
     return {package["name"].lower().replace("_", "-"): package["version"] for package in json.loads(listed)}
 
 

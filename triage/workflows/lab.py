@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
+from triage.domain.boards import Board
 from triage.domain.products import Toolkit
 from triage.errors import InputError
 from triage.locations import Locations
 from triage.progress import Progress
+from triage.runners.bench import Bench
+from triage.runners.board_runner import BoardRunner
 from triage.runners.protocol import Runner
 from triage.runners.reference import Reference
 from triage.runners.sandbox import Policy
@@ -15,6 +18,7 @@ from triage.runners.scratch import scratch_folder
 from triage.runners.simulator import Simulator
 from triage.runners.tensorflow_simulator import SimulatorWithTensorFlow
 from triage.settings import load_settings
+from triage.store.boards import StoredBoard, load_boards
 from triage.store.database import Database, sqlite_file
 from triage.toolkits.shelf import Shelf
 from triage.toolkits.tensorflow_supply import TensorFlowSupply
@@ -64,19 +68,41 @@ class Lab:
             for each in self.shelf.installed()
         ]
         for simulator in simulators:
-            self._cleanup.callback(simulator.sandbox.close)
+            self._cleanup.callback(simulator.close)
         return simulators
 
+    @cached_property
+    def boards(self) -> list[Board]:
+        file = sqlite_file(self.locations.database_url)
+        # A command that stores nothing should not leave a database behind.
+        if file and not file.exists():
+            return []
+        with self.database.read() as connection:
+            return load_boards(connection)
+
+    @cached_property
+    def board_runners(self) -> list[BoardRunner]:
+        """One for each board with each toolkit that it serves. No board is contacted until its runner is used."""
+        runners = []
+        for board in self.boards:
+            bench = Bench(board, StoredBoard(self.database, board.name), self.progress)
+            self._cleanup.callback(bench.close)
+            runners += [BoardRunner(bench, each) for each in self.simulators if board.serves(each.toolkit)]
+        return runners
+
     def runners(self, specs: Sequence[str] = (), name: str | None = None) -> list[Runner]:
-        """All of them, or those of the named toolkits and runner."""
-        found: list[Runner] = list(self.simulators)
+        """All of them, or those of the named toolkits and runner. Simulators come first."""
+        found: list[Runner] = [*self.simulators, *self.board_runners]
         wanted = [Toolkit.parse(spec) for spec in specs]
         for toolkit in wanted:
             if toolkit not in (runner.toolkit for runner in found):
                 raise InputError(f"{toolkit} is not installed. Run `triage toolkit install {toolkit}`.")
-        if name not in (None, Simulator.name, *(runner.name for runner in found)):
+        if name not in (None, Simulator.name, *(board.name for board in self.boards)):
             raise InputError(f"There is no runner named {name!r}.")
-        return [each for each in found if name in (None, each.name) and (not wanted or each.toolkit in wanted)]
+        chosen = [each for each in found if name in (None, each.name) and (not wanted or each.toolkit in wanted)]
+        if not chosen and name not in (None, Simulator.name):
+            raise InputError(f"The board {name} serves none of the {'named' if wanted else 'installed'} toolkits.")
+        return chosen
 
 
 @contextmanager

@@ -78,6 +78,9 @@ class Campaign:
 
     def _due(self, subjects: dict[str, _Subject], force: bool) -> dict[Runner, dict[_Cell, Shortfall]]:
         due: dict[Runner, dict[_Cell, Shortfall]] = defaultdict(dict)
+        # A board that is out has no environment, and starting it tells why.
+        for runner in [each for each in self._runners if subjects and not each.environments(set())]:
+            self._start(runner)
         for reproducer_id, subject in subjects.items():
             places = {
                 environment: runner
@@ -112,7 +115,8 @@ class Campaign:
         ]
         # Warm runners go first, so that there is work to do while the others start.
         tasks.sort(key=lambda task: task[0].parent_id is None)
-        for (reproducer_id, environment), result in self._results(list(due), tasks):
+        for (reproducer_id, planned), result in self._results(list(due), tasks):
+            environment = result.environment or planned
             self._save(reproducer_id, environment, result)
             subjects[reproducer_id].runs.append(result.as_run(environment))
             show(self.runs_made)

@@ -1,0 +1,97 @@
+"""Boards: how each is reached, and what it has said of itself."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from triage.domain.products import PRODUCTS, TOOLKIT1, Toolkit, product_of_chip
+from triage.domain.runs import RunnerKind
+from triage.errors import InputError
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+# Nothing that ssh or adb could take for an option, or hand to a shell.
+_ADDRESS = re.compile(r"\w[\w.:-]{0,127}(@\w[\w.:-]{0,252})?", re.ASCII)
+_VERSION_LINE = re.compile(
+    r"\b(API|DRV): +(?:(rknn_server|rknnrt): +)?(\d{1,4}\.\d{1,4}\.\d{1,4}\w{0,12}(?: \([\w :@.-]{1,80}\))?)", re.ASCII
+)
+_PARTS = {"API": "npu-api", "DRV": "npu-driver", "rknn_server": "rknn-server", "rknnrt": "rknnrt"}
+
+
+class LinkKind(StrEnum):
+    ADB = "adb"
+    SSH = "ssh"
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    chip: str
+    link: LinkKind
+    # An adb serial, or [user@]host.
+    address: str
+    port: int | None = None
+    identity: str | None = None
+    known_hosts: str | None = None
+    # On the board. `{version}` in it stands for the toolkit's.
+    python: str = "python3"
+    # The toolkits that it serves. Empty for every installed one that knows its chip.
+    toolkits: tuple[str, ...] = ()
+    reset: str | None = None
+    # In seconds: for one model on the board, and for the board to come back.
+    timeout: float = 120
+    wait: float = 90
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name) or self.name == RunnerKind.SIMULATOR:
+            raise InputError(f"A board cannot be named {self.name!r}. Use letters, digits, dots and dashes.")
+        if (product := product_of_chip(self.chip)) is None:
+            chips = ", ".join(chip for each in PRODUCTS.values() for chip in each.chips)
+            raise InputError(f"There is no chip {self.chip!r}. Choose from {chips}.")
+        if not _ADDRESS.fullmatch(self.address):
+            form = "an adb serial" if self.link is LinkKind.ADB else "of the form [user@]host"
+            raise InputError(f"{self.address!r} is not {form}.")
+        if not self.python or self.python.startswith("-") or not self.python.isprintable():
+            raise InputError(f"{self.python!r} does not name a Python on the board.")
+        for path in filter(None, (self.identity, self.known_hosts)):
+            if not path.isprintable() or re.search(r'["\\]|\$\{', path):
+                raise InputError(f"ssh cannot be given the path {path!r}. Move the file.")
+        for toolkit in map(Toolkit.parse, self.toolkits):
+            if toolkit.product != product:
+                raise InputError(f"The {self.chip} takes {product}, not {toolkit}.")
+        try:
+            if self.reset is not None and not shlex.split(self.reset):
+                raise ValueError("it is empty")
+        except ValueError as error:
+            raise InputError(f"The reset command cannot be read: {error}.") from None
+
+    def serves(self, toolkit: Toolkit) -> bool:
+        return toolkit.product == product_of_chip(self.chip) and (not self.toolkits or str(toolkit) in self.toolkits)
+
+
+@dataclass(frozen=True)
+class Health:
+    """How the last check of one board with one toolkit went."""
+
+    # Why it is out. None while it is well.
+    fault: str | None
+    # As last read from the board, and since when, in seconds since 1970.
+    versions: Mapping[str, str]
+    since: float
+
+
+def versions_in(text: str) -> dict[str, str]:
+    """From what get_sdk_version() returns. Each version keeps its build stamp."""
+    return {_PARTS[part or side]: version for side, part, version in _VERSION_LINE.findall(text)}
+
+
+def driver_of(product: str, versions: Mapping[str, str]) -> str | None:
+    """The version of what runs the model on the NPU, in a form that can be ordered."""
+    bare = {part: version.partition(" ")[0] for part, version in versions.items()}
+    if product == TOOLKIT1:
+        return bare.get("npu-driver")
+    if "rknnrt" in bare or not {"npu-api", "npu-driver"} <= bare.keys():
+        return bare.get("rknnrt")
+    # On the board itself, toolkit2's API is that runtime and its DRV the kernel module. Either can fix a bug.
+    return f"{bare['npu-api']}+rknpu.{bare['npu-driver']}"

@@ -1,0 +1,61 @@
+"""From a toolkit's outputs to a result, in the same way on a simulator and on a board."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from triage.domain.comparison import compare_float, compare_quantized
+from triage.domain.reproducer import Reproducer
+from triage.domain.runs import Outcome
+from triage.domain.signature import MISMATCH, Signature
+from triage.errors import RunnerError
+from triage.runners.dialect import Unsupported
+from triage.runners.jobs import BadResult, Finished
+from triage.runners.protocol import Result
+
+
+def run_case(reproducer: Reproducer, attempt: Callable[[bool], Result]) -> Result:
+    """`attempt` converts and runs it once, quantized or not."""
+    started = time.monotonic()
+    try:
+        result = attempt(reproducer.options.quantize)
+        if reproducer.options.quantize and result.outputs and not result.outcome.fails:
+            # Quantization loss can hide wrong values or mimic them, so float16 decides on values.
+            unquantized = attempt(False)
+            if unquantized.outcome in (Outcome.MISMATCH, Outcome.INFRA):
+                result = replace(unquantized, fallbacks=result.fallbacks)
+            elif unquantized.environment != result.environment:
+                raise RunnerError("the board's driver changed in the middle of the run")
+    except RunnerError as error:
+        result = Result(Outcome.INFRA, reason=str(error))
+    except Unsupported as error:
+        result = Result(Outcome.UNSUPPORTED, reason=str(error))
+    return replace(result, seconds=time.monotonic() - started)
+
+
+def judge_outputs(finished: Finished, reproducer: Reproducer, quantized: bool) -> Result:
+    try:
+        outputs = finished.arrays("output", finished.value)
+    except BadResult as error:
+        raise RunnerError(f"the job's outputs cannot be read: {error}") from None
+    if quantized:
+        comparison = compare_quantized(reproducer.expected, outputs)
+    else:
+        comparison = compare_float(reproducer.expected, outputs, reproducer.rounding)
+    mismatch = comparison.outcome is Outcome.MISMATCH
+    return Result(
+        comparison.outcome,
+        finished.parent,
+        stage="inference",
+        signature=Signature("inference", MISMATCH, message=comparison.reason) if mismatch else None,
+        reason=None if mismatch else comparison.reason,
+        distances=comparison.distances,
+        log=finished.log,
+        outputs=outputs,
+    )
+
+
+def in_words(result: Result) -> str:
+    """What a model gave that should have passed."""
+    said = result.signature if result.signature and result.signature.kind else None
+    return f"{result.outcome} ({result.reason or said or result.log.rpartition(chr(10))[2][:200]})"

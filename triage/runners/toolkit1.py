@@ -1,0 +1,172 @@
+"""What each release of rknn-toolkit 1.x takes, and a reproducer's options spelled as its calls.
+
+All of it is from the vendor's manuals. A private build is taken to be like the public release before it.
+"""
+
+import platform
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from triage.domain.options import Options
+from triage.domain.products import TOOLKIT1, version_key
+from triage.domain.reproducer import ONNX_FILE, Reproducer
+from triage.domain.runs import Route
+from triage.domain.tensors import Array
+from triage.runners.dialect import (
+    CALIBRATION_SAMPLES,
+    DATASET_FILE,
+    RKNN_FILE,
+    TRACED_FILE,
+    Conversion,
+    Unsupported,
+    channels_last,
+    is_normalizing,
+    mean_and_std,
+)
+from triage.runners.tensorflow_dialect import tensorflow_load
+
+
+class OnnxLimits(NamedTuple):
+    opset: int
+    ir_version: int
+
+
+# Newest first.
+_ONNX_LIMITS = {"1.7.3": OnnxLimits(12, 6), "1.6.0": OnnxLimits(11, 6), "0": OnnxLimits(9, 3)}
+_FIRST_RELEASE_FOR = {"rv1109": "1.3.2", "rv1126": "1.3.2", "rk1806": "1.4.0"}
+_UINT8 = "asymmetric_quantized-u8"
+_NAMES_OF_UINT8 = (None, _UINT8, "asymmetric_affine-u8", "asymmetric_quantized-8", "w8a8")
+_FIXED_POINT_BITS = {
+    **dict.fromkeys(("dynamic_fixed_point-8", "dynamic_fixed_point-i8"), 8),
+    **dict.fromkeys(("dynamic_fixed_point-16", "dynamic_fixed_point-i16", "w16a16i_dfp"), 16),
+}
+_INPUT_TYPES = ("uint8", "int8", "int16", "float16", "float32")
+# The channel counts for which the manuals give a form of channel_mean_value.
+_IMAGE_CHANNELS = (1, 3, 4)
+
+
+def onnx_limits(version: str) -> OnnxLimits:
+    return next(limits for first, limits in _ONNX_LIMITS.items() if _since(first, version))
+
+
+def why_no_simulator(version: str, chip: str) -> str | None:
+    if _since("1.7.5", version):
+        return f"{TOOLKIT1} {version} has no simulator"
+    if platform.machine() != "x86_64":
+        return f"{TOOLKIT1} has a simulator on x86-64 only"
+    if chip.startswith("rv") and not _since("1.4.0", version):
+        return f"{TOOLKIT1} {version} has no simulator for the {chip}"
+    return None
+
+
+def conversion_of(
+    reproducer: Reproducer, version: str, chip: str, quantize: bool, torch_version: str | None = None
+) -> Conversion:
+    """Raises Unsupported."""
+    options = reproducer.options
+    if not _since(_FIRST_RELEASE_FOR.get(chip, "0"), version):
+        raise Unsupported(f"{TOOLKIT1} {version} does not know the {chip}")
+    fallbacks = [f"{TOOLKIT1} has no {name}: it was left out" for name in _foreign_options(options)]
+    # Left to itself, a release may reverse the channels.
+    config: dict[str, Any] = {"reorder_channel": "#".join(["0 1 2"] * len(reproducer.inputs))}
+    config["optimization_level"] = options.optimization_level
+    if _since("1.3.2", version):
+        config["target_platform"] = [chip]
+
+    preprocessing = _preprocessing(reproducer, version)
+    config.update(preprocessing)
+    normalize_here = is_normalizing(reproducer) and not preprocessing
+    if normalize_here:
+        fallbacks.append(f"{TOOLKIT1} 1.3 cannot be given this mean and std: they were applied to the inputs")
+    inputs = _of_one_type(options.normalize(reproducer.inputs) if normalize_here else reproducer.inputs, fallbacks)
+
+    build: dict[str, Any] = {"do_quantization": quantize}
+    if quantize:
+        config.update(_quantization(options, version, fallbacks))
+        build["dataset"] = DATASET_FILE
+    # One layout for all inputs. "nhwc" is the runtime's own, so it leaves those of other ranks as they are.
+    layout = options.data_format if any(array.ndim == 4 for array in inputs) else "nhwc"
+    # TensorFlow's formats have their channels last as they are.
+    last = inputs if tensorflow_load(reproducer) else channels_last(inputs)
+    return Conversion(
+        calls=[
+            ("config", config),
+            _load(reproducer, version, torch_version),
+            ("build", build),
+            ("export_rknn", {"export_path": RKNN_FILE}),
+            ("init_runtime", {}),
+        ],
+        inputs=last if layout == "nhwc" else inputs,
+        inference={"data_type": inputs[0].dtype.name, "data_format": layout},
+        fallbacks=tuple(fallbacks),
+        calibration=last,
+        is_normalized=normalize_here,
+    )
+
+
+def _since(first: str, version: str) -> bool:
+    return version_key(version).release >= version_key(first).release
+
+
+def _foreign_options(options: Options) -> list[str]:
+    return [*(["disable_rules"] if options.disable_rules else []), *options.extra_config]
+
+
+def _preprocessing(reproducer: Reproducer, version: str) -> dict[str, Any]:
+    values = mean_and_std(reproducer)
+    if _since("1.4.0", version):
+        return values if is_normalizing(reproducer) else {}
+    # Spelled out even where it changes nothing, since these releases document no default.
+    entries = []
+    for array, mean, std in zip(reproducer.inputs, values["mean_values"], values["std_values"], strict=True):
+        if array.ndim != 4 or len(mean) not in _IMAGE_CHANNELS or len(set(std)) > 1:
+            return {}
+        entries.append(" ".join(np.format_float_positional(number, trim="-") for number in (*mean, std[0])))
+    return {"channel_mean_value": "#".join(entries)}
+
+
+def _of_one_type(inputs: tuple[Array, ...], fallbacks: list[str]) -> tuple[Array, ...]:
+    """inference() takes one data type for all inputs, and casts nothing."""
+    types = {array.dtype.name for array in inputs}
+    if len(types) == 1 and types <= set(_INPUT_TYPES):
+        return inputs
+    cast = tuple(array.astype(np.float32) for array in inputs)
+    names = ", ".join(sorted(types))
+    if not all(np.array_equal(before, after, equal_nan=True) for before, after in zip(inputs, cast, strict=True)):
+        raise Unsupported(f"{TOOLKIT1} cannot be given inputs of {names}, and float32 does not hold their values")
+    fallbacks.append(f"{TOOLKIT1} cannot be given inputs of {names}: float32 was used")
+    return cast
+
+
+def _quantization(options: Options, version: str, fallbacks: list[str]) -> dict[str, Any]:
+    # The calibration batch is 100 by default, and before 1.6.1 does not shrink to fit the samples.
+    config: dict[str, Any] = {"batch_size": CALIBRATION_SAMPLES, "quantized_dtype": _UINT8}
+    if bits := _FIXED_POINT_BITS.get(options.quantized_dtype or ""):
+        config["quantized_dtype"] = f"dynamic_fixed_point-{'i' if _since('1.7.0', version) else ''}{bits}"
+    elif options.quantized_dtype not in _NAMES_OF_UINT8:
+        fallbacks.append(f"{TOOLKIT1} has no {options.quantized_dtype}: {_UINT8} was used")
+    if _since("1.6.1", version):
+        config["quantized_algorithm"] = options.quantized_algorithm
+    elif options.quantized_algorithm != Options.quantized_algorithm:
+        fallbacks.append(f"{TOOLKIT1} has no quantized_algorithm before 1.6.1: it was left out")
+    if options.quantized_method != Options.quantized_method:
+        fallbacks.append(f"{TOOLKIT1} has no quantized_method: it was left out")
+    return config
+
+
+def _load(reproducer: Reproducer, version: str, torch_version: str | None) -> tuple[str, dict[str, Any]]:
+    if reproducer.route is Route.ONNX:
+        return "load_onnx", {"model": ONNX_FILE}
+    method, arguments = tensorflow_load(reproducer) or ("load_pytorch", {"model": TRACED_FILE})
+    if reproducer.route is Route.TFLITE:
+        return method, arguments
+    for shape in reproducer.input_shapes:
+        if len(shape) < 2 or shape[0] != 1:
+            raise Unsupported(f"{method} of {TOOLKIT1} gives every input a batch of 1, which {shape} lacks")
+    arguments["input_size_list"] = [shape[1:] for shape in reproducer.input_shapes]
+    if reproducer.route is Route.TENSORFLOW:
+        return method, arguments
+    if version.startswith("1.6.") and torch_version and not _since("1.5", torch_version):
+        arguments["convert_engine"] = "torch1.2"
+    return method, arguments

@@ -1,0 +1,141 @@
+"""The boards of the lab: how they are reached, who is using each, and how each was when last checked."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from triage.domain.boards import Board, Health, LinkKind
+from triage.errors import InputError, RunnerError
+from triage.store.database import Database
+from triage.store.tables import DIGEST, metadata
+
+
+def _board_key() -> sa.Column[str]:
+    return sa.Column("board", sa.Text, sa.ForeignKey("boards.name", ondelete="CASCADE"), primary_key=True)
+
+
+boards = sa.Table(
+    "boards",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("options", sa.JSON, nullable=False),
+    # The lease. Its end is in seconds since 1970, by the database's clock, which all machines share.
+    sa.Column("holder", sa.Text),
+    sa.Column("held_until", sa.Double, nullable=False),
+)
+
+board_health = sa.Table(
+    "board_health",
+    metadata,
+    _board_key(),
+    sa.Column("toolkit", sa.Text, primary_key=True),
+    sa.Column("fault", sa.Text),
+    sa.Column("versions", sa.JSON, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
+)
+
+# Kept from command to command, since a board that has no reset command ends each one by going down.
+board_losses = sa.Table(
+    "board_losses",
+    metadata,
+    _board_key(),
+    sa.Column("case_id", DIGEST, primary_key=True),
+    sa.Column("times", sa.Integer, nullable=False),
+)
+
+
+def add_board(connection: sa.Connection, board: Board) -> None:
+    for other in load_boards(connection):
+        if other.name == board.name:
+            raise InputError(f"There is a board named {board.name} already. `triage runner remove` it first.")
+        # Under two names it would be given two jobs at a time.
+        if _place(other) == _place(board):
+            raise InputError(f"{board.address} is the board {other.name} already.")
+    options = asdict(board)
+    connection.execute(boards.insert(), {"name": options.pop("name"), "options": options, "held_until": 0})
+
+
+def remove_board(connection: sa.Connection, name: str) -> None:
+    if not connection.execute(boards.delete().where(boards.c.name == name)).rowcount:
+        raise no_such_board(name)
+
+
+def no_such_board(name: str) -> InputError:
+    return InputError(f"There is no board named {name!r}. `triage runner list` shows those there are.")
+
+
+def load_boards(connection: sa.Connection) -> list[Board]:
+    def board(name: str, link: str, toolkits: list[str], **options: Any) -> Board:
+        return Board(name, link=LinkKind(link), toolkits=tuple(toolkits), **options)
+
+    return [board(row.name, **row.options) for row in connection.execute(sa.select(boards).order_by(boards.c.name))]
+
+
+def load_health(connection: sa.Connection, name: str) -> dict[str, Health]:
+    """By toolkit."""
+    rows = connection.execute(sa.select(board_health).filter_by(board=name).order_by(board_health.c.toolkit))
+    return {row.toolkit: Health(row.fault, row.versions, row.since) for row in rows}
+
+
+class StoredBoard:
+    """The `BoardRecords` of one board."""
+
+    def __init__(self, database: Database, name: str) -> None:
+        self._database, self._name = database, name
+
+    def claim(self, holder: str, seconds: float) -> bool:
+        with self._database.write() as connection:
+            self._require_board(connection)
+            now = _now(connection)
+            free = boards.update().where(boards.c.name == self._name, boards.c.held_until <= now)
+            return bool(connection.execute(free, {"holder": holder, "held_until": now + seconds}).rowcount)
+
+    def renew(self, holder: str, seconds: float) -> bool:
+        with self._database.write() as connection:
+            own = boards.update().where(boards.c.name == self._name, boards.c.holder == holder)
+            return bool(connection.execute(own, {"held_until": _now(connection) + seconds if seconds else 0}).rowcount)
+
+    def health(self, toolkit: str) -> Health | None:
+        with self._database.read() as connection:
+            return load_health(connection, self._name).get(toolkit)
+
+    def note_health(self, toolkit: str, fault: str | None, versions: dict[str, str]) -> Health:
+        with self._database.write() as connection:
+            self._require_board(connection)
+            health = Health(fault, versions, time.time())
+            known = load_health(connection, self._name).get(toolkit)
+            if known and (not versions or versions == known.versions):
+                health = Health(fault, known.versions, known.since)
+            key = {"board": self._name, "toolkit": toolkit}
+            connection.execute(board_health.delete().filter_by(**key))
+            connection.execute(board_health.insert(), {**key, **asdict(health)})
+            return health
+
+    def note_loss(self, case: str) -> int:
+        key = {"board": self._name, "case_id": case}
+        with self._database.write() as connection:
+            self._require_board(connection)
+            times = 1 + (connection.scalar(sa.select(board_losses.c.times).filter_by(**key)) or 0)
+            connection.execute(board_losses.delete().filter_by(**key))
+            connection.execute(board_losses.insert(), {**key, "times": times})
+            return times
+
+    def forget_losses(self, case: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(board_losses.delete().filter_by(board=self._name, case_id=case))
+
+    def _require_board(self, connection: sa.Connection) -> None:
+        if connection.scalar(sa.select(boards.c.name).filter_by(name=self._name)) is None:
+            raise RunnerError(f"The board {self._name} has been removed.")
+
+
+def _place(board: Board) -> tuple[str, str, int]:
+    return board.link, board.address.rpartition("@")[2].lower(), board.port or 22
+
+
+def _now(connection: sa.Connection) -> float:
+    if connection.dialect.name == "sqlite":
+        return time.time()
+    return float(connection.execute(sa.select(sa.extract("epoch", sa.func.clock_timestamp()))).scalar_one())

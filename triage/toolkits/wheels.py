@@ -1,0 +1,133 @@
+"""Finds a toolkit's wheel: in a file, in a release archive, or at an address."""
+
+import platform
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import httpx
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from triage.domain.products import Toolkit, version_key
+from triage.errors import InputError, TriageError
+from triage.progress import Progress
+from triage.settings import Settings
+
+_MAX_DOWNLOAD_BYTES = 8 << 30
+_MEGABYTE = 1 << 20
+
+
+@contextmanager
+def wheel_from(
+    source: Path | str, toolkit: Toolkit, fits: Callable[[str], bool], settings: Settings, progress: Progress
+) -> Iterator[Path]:
+    """The wheel lasts until the block ends. Of several in an archive, one whose Python `fits` comes first."""
+    with TemporaryDirectory(prefix="rknn-triage-wheel-") as name:
+        folder = Path(name)
+        path = _download(str(source), folder, settings, progress) if "://" in str(source) else Path(source)
+        try:
+            wheel = path if path.suffix == ".whl" else _extract(path, toolkit, fits, folder)
+            _check_name(wheel, toolkit)
+            wheel.open("rb").close()
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
+            raise InputError(f"{path.name} is not a wheel, a tar archive or a zip archive, or is cut short.") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+        yield wheel
+
+
+def python_of_wheel(name: str) -> str | None:
+    """Such as "3.6". None if it takes any."""
+    oldest = min(tag.interpreter for tag in parse_wheel_filename(name)[3])
+    return f"3.{oldest[3:]}" if oldest.startswith("cp3") else None
+
+
+def _download(address: str, folder: Path, settings: Settings, progress: Progress) -> Path:
+    try:
+        url = httpx.URL(address)
+    except httpx.InvalidURL as error:
+        raise InputError(f"The address cannot be read: {error}.") from None
+    # The address of a private build may hold a password or a token.
+    shown = url.copy_with(userinfo=b"", query=None)
+    if url.scheme not in ("http", "https"):
+        raise InputError(f"{shown} is not an http or https address.")
+    by_hand = "Fetch it by other means, and give the file to `--from`."
+    if settings.offline:
+        raise TriageError(f"TRIAGE_OFFLINE is set, so {shown} is not fetched. {by_hand}")
+    name = PurePosixPath(url.path).name
+    path = folder / (name if name.endswith(".whl") and name.isprintable() else "download")
+    try:
+        with (
+            httpx.stream("GET", url, follow_redirects=True, timeout=settings.fetch_timeout) as response,
+            progress.task(f"Downloading {shown} (MB)") as advance,
+            path.open("wb") as file,
+        ):
+            if not response.is_success:
+                raise TriageError(f"{shown} answers {response.status_code} {response.reason_phrase}. {by_hand}")
+            length = response.headers.get("content-length", "")
+            for chunk in response.iter_bytes():
+                file.write(chunk)
+                if file.tell() > _MAX_DOWNLOAD_BYTES:
+                    raise TriageError(f"{shown} is larger than any release.")
+                advance(file.tell() // _MEGABYTE, (int(length) if length.isdecimal() else file.tell()) // _MEGABYTE)
+    except httpx.HTTPError as error:
+        raise TriageError(f"Cannot fetch {shown}: {error}. {by_hand}") from None
+    return path
+
+
+def _extract(path: Path, toolkit: Toolkit, fits: Callable[[str], bool], folder: Path) -> Path:
+    def copy(names: list[str], opened: Callable[[str], IO[bytes] | None]) -> Path:
+        member = _choose(names, toolkit, fits)
+        # Under its bare name: where the archive wants it to go is of no interest.
+        wheel = folder / PurePosixPath(member).name
+        content = opened(member)
+        assert content
+        with content, wheel.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        return wheel
+
+    # Asked first, since a plain tar file that ends with a wheel also passes for a zip file.
+    if tarfile.is_tarfile(path):
+        with tarfile.open(path) as tar:
+            return copy([member.name for member in tar if member.isfile()], tar.extractfile)
+    with zipfile.ZipFile(path) as archive:
+        return copy(archive.namelist(), archive.open)
+
+
+def _choose(members: list[str], toolkit: Toolkit, fits: Callable[[str], bool]) -> str:
+    names = {member: PurePosixPath(member).name for member in members if member.endswith(".whl")}
+    usable = [member for member, name in names.items() if _holds(name, toolkit) and _runs_here(name)]
+    if not usable:
+        found = ", ".join(sorted(name for name in names.values() if name.startswith("rknn"))[:12]) or "none"
+        raise InputError(f"The archive has no wheel of {toolkit} for Linux on {platform.machine()}. It has: {found}.")
+    return min(usable, key=lambda member: (not fits(python_of_wheel(names[member]) or "3"), member))
+
+
+def _holds(name: str, toolkit: Toolkit) -> bool:
+    try:
+        product, version, _, _ = parse_wheel_filename(name)
+    except InvalidWheelFilename:
+        return False
+    return product == toolkit.product and version_key(toolkit.version) in (version, version_key(version.public))
+
+
+def _runs_here(name: str) -> bool:
+    platforms = {tag.platform for tag in parse_wheel_filename(name)[3]}
+    return any(each == "any" or ("linux" in each and each.endswith(platform.machine())) for each in platforms)
+
+
+def _check_name(wheel: Path, toolkit: Toolkit) -> None:
+    try:
+        product, version, _, _ = parse_wheel_filename(wheel.name)
+    except InvalidWheelFilename:
+        raise InputError(f"{wheel} is not named like a wheel. Keep the vendor's file name.") from None
+    if not _holds(wheel.name, toolkit):
+        raise InputError(f"{wheel.name} holds {product}=={version}, not {toolkit}.")
+    if not _runs_here(wheel.name):
+        raise InputError(f"{wheel.name} is not for Linux on {platform.machine()}.")
