@@ -1,8 +1,9 @@
 """A bug, with everything that its verdict is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
+from triage.domain.advice import Advised, Explanation
 from triage.domain.history import History
 from triage.domain.report import Claim, Reported, ReportState
 from triage.domain.runs import Outcome, Route, Track
@@ -33,6 +34,7 @@ class Member:
     # Not the poster's model, but one rebuilt from a log or taken from the probe library.
     stand_in: bool = False
     structure: str = ""
+    advised: Advised = field(default_factory=Advised)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Source:
     title: str = ""
     missing: tuple[str, ...] = ()
     state: ReportState = ReportState.UNANSWERED
+    # Of the tensors that it prints.
+    explanations: tuple[Explanation, ...] = ()
 
 
 @dataclass(frozen=True)
