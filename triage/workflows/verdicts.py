@@ -7,9 +7,10 @@ from sqlalchemy import Connection
 
 from triage.domain.bug import Bug
 from triage.domain.claims import Check
+from triage.domain.reproducer import digest
+from triage.store import search
 from triage.store.bugs import load_bugs
 from triage.store.database import Database, batches
-from triage.store.search import texts_of_reports
 from triage.store.verdicts import (
     CellRow,
     Document,
@@ -22,7 +23,8 @@ from triage.store.verdicts import (
     save_document,
     save_facets,
 )
-from triage.workflows.documents import bug_document, words_of
+from triage.workflows.documents import bug_document
+from triage.workflows.search_terms import signatures_of, terms_of_bug, texts_of
 
 
 def refresh(database: Database, bug_ids: Sequence[int]) -> None:
@@ -40,15 +42,23 @@ def refresh_in(connection: Connection, bug_ids: Sequence[int]) -> None:
         log = [transition for _, transition in logs[bug.id]]
         append_transitions(connection, bug.id, _news(bug, fresh[bug.id], log))
     logs, stored = load_transitions(connection, bug_ids), documents(connection, bug_ids)
-    stale = {}
     for bug_id, document in fresh.items():
         document["transitions"] = [{"at": at, **transition._asdict()} for at, transition in logs[bug_id]]
         if json.loads(json.dumps(document)) != stored.get(bug_id):
-            stale[bug_id] = document
-    for bug_id, said in texts_of_reports(connection, list(stale)).items():
-        save_document(connection, stale[bug_id], *words_of(stale[bug_id], said))
+            save_document(connection, document)
+    _index(connection, bugs, fresh)
     save_cells(connection, bug_ids, [row for bug in bugs for row in _cells_of(bug)])
     save_facets(connection, bug_ids, [facet for bug in bugs for facet in _facets_of(bug, fresh[bug.id])])
+
+
+def _index(connection: Connection, bugs: Sequence[Bug], fresh: dict[int, Document]) -> None:
+    said, indexed = search.texts_of_reports(connection, list(fresh)), search.digests(connection, list(fresh))
+    for bug in bugs:
+        signatures = signatures_of(bug)
+        texts = texts_of(fresh[bug.id], signatures, said[bug.id])
+        content = digest(ascii((texts, signatures)).encode())
+        if content != indexed.get(bug.id):
+            search.save_entry(connection, bug.id, content, terms_of_bug(texts, signatures), signatures)
 
 
 def _cells_of(bug: Bug) -> Iterator[CellRow]:
