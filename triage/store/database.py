@@ -9,22 +9,39 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from triage.errors import InputError, TriageError
 from triage.locations import shipped
 
+Row = sa.Row[*tuple[Any, ...]]
 _T = TypeVar("_T")
 _BUSY_SECONDS = 120
 # Any number will do, as long as every process uses the same.
 _WRITE_LOCK = 0x726B6E6E
 _BATCH = 500
+# A server that has gone silent is given up within a minute.
+_CONNECTION_LIMITS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "20",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
+# A writer that hangs, or whose machine is gone, holds the one lock no longer than this.
+_TAKE_WRITE_LOCK = (
+    f"SELECT set_config('idle_in_transaction_session_timeout', '300s', true), pg_advisory_xact_lock({_WRITE_LOCK})"
+)
+
+
+class DatabaseUnavailable(TriageError):
+    """It is down, out of reach, busy or full. The same thing may work later."""
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
-        self._name = self.engine.url.render_as_string(hide_password=True)
+        self._name = self.engine.url.set(query={}).render_as_string(hide_password=True)
         try:
             self._migrate()
         except BaseException:
@@ -37,13 +54,16 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """One writer at a time on either database, so what is read in here is still true at the commit."""
+    def write(self, alone: bool = True) -> Iterator[sa.Connection]:
+        """One writer at a time on either database, so what is read in here is still true at the commit.
+
+        A single statement on a row of the caller's own, such as a heartbeat, need not wait to be `alone`.
+        """
         with self._explained(), self.engine.begin() as connection:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+            elif alone:
+                connection.exec_driver_sql(_TAKE_WRITE_LOCK)
             yield connection
 
     def close(self) -> None:
@@ -54,7 +74,9 @@ class Database:
         try:
             yield
         except DBAPIError as error:
-            raise TriageError(f"The database {self._name} failed: {str(error.orig).strip()}") from error
+            may_pass = error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
+            kind = DatabaseUnavailable if may_pass else TriageError
+            raise kind(f"The database {self._name} failed: {str(error.orig).strip()}") from error
 
     def _migrate(self) -> None:
         # Revisions are their files' numbers, which spares every command the import of Alembic.
@@ -88,6 +110,28 @@ def iso_time(moment: datetime) -> str:
     return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat(timespec="seconds")
 
 
+def iso_seconds(seconds: float) -> str:
+    return iso_time(datetime.fromtimestamp(seconds, UTC))
+
+
+def now(connection: sa.Connection) -> float:
+    """In seconds since 1970, by the database's clock, which all machines share."""
+    if connection.dialect.name == "sqlite":
+        return time.time()
+    return float(connection.execute(sa.select(sa.extract("epoch", sa.func.clock_timestamp()))).scalar_one())
+
+
+def storable(text: str, limit: int | None = None) -> str:
+    """PostgreSQL takes no NUL, and neither database takes half a surrogate pair."""
+    return text[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def put(connection: sa.Connection, table: sa.Table, key: dict[str, Any], **values: Any) -> None:
+    """Updates the row with that key, or inserts it."""
+    if not connection.execute(table.update().filter_by(**key), values).rowcount:
+        connection.execute(table.insert(), {**key, **values})
+
+
 def insert(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
     return int(connection.execute(table.insert().returning(table.c.id), values).scalar_one())
 
@@ -104,6 +148,7 @@ def _engine(text: str) -> sa.Engine:
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
         if url.get_backend_name() == "postgresql":
+            url = url.update_query_dict({**_CONNECTION_LIMITS, **url.query})
             return sa.create_engine(url, pool_pre_ping=True, max_overflow=-1)
     except (ArgumentError, ValueError):
         raise InputError("TRIAGE_DATABASE_URL is not a SQLAlchemy URL, such as postgresql://host/name.") from None

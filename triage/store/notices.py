@@ -1,0 +1,110 @@
+"""What staff are to be told, and which targets have been told it. A notice's key is what keeps it from repeating."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from triage.store.database import Row, now, storable
+from triage.store.tables import metadata
+
+
+class NoticeState(StrEnum):
+    # A release has been seen, and its digest waits for the reruns.
+    EXPECTED = "expected"
+    # There was nothing to tell.
+    SILENT = "silent"
+    WRITTEN = "written"
+    # It has a delivery for each target.
+    ADDRESSED = "addressed"
+
+
+class DeliveryState(StrEnum):
+    DUE = "due"
+    # Set before it is sent. If its worker dies, it stays so, and is not sent again.
+    SENDING = "sending"
+    SENT = "sent"
+
+
+notices = sa.Table(
+    "notices",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("written_at", sa.Double, nullable=False),
+)
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("notice", sa.Text, sa.ForeignKey("notices.key"), primary_key=True),
+    # A digest, since the address holds a secret.
+    sa.Column("target", sa.Text, primary_key=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("retry_at", sa.Double, nullable=False),
+)
+
+
+def notice_states(connection: sa.Connection) -> dict[str, str]:
+    return dict(connection.execute(sa.select(notices.c.key, notices.c.state)).tuples().all())
+
+
+def save_notice(
+    connection: sa.Connection, key: str, title: str = "", body: str = "", state: NoticeState = NoticeState.WRITTEN
+) -> bool:
+    """Does nothing if there is one with that key, unless that was only expected. Says whether it was saved."""
+    key = storable(key, 500)
+    connection.execute(notices.delete().filter_by(key=key, state=NoticeState.EXPECTED))
+    if connection.scalar(sa.select(notices.c.key).filter_by(key=key)):
+        return False
+    texts = {"title": storable(title), "body": storable(body)}
+    connection.execute(notices.insert(), {"key": key, "state": state, "written_at": now(connection), **texts})
+    return True
+
+
+def has_been_said(connection: sa.Connection, title: str, body: str) -> bool:
+    same = sa.select(notices.c.key).filter_by(title=storable(title), body=storable(body))
+    return connection.execute(same).first() is not None
+
+
+def unaddressed_notices(connection: sa.Connection, within: float) -> list[str]:
+    recent = notices.c.written_at > now(connection) - within
+    return list(connection.scalars(sa.select(notices.c.key).where(recent).filter_by(state=NoticeState.WRITTEN)))
+
+
+def address_notices(connection: sa.Connection, targets: Collection[str], within: float) -> None:
+    for key in unaddressed_notices(connection, within):
+        connection.execute(notices.update().filter_by(key=key), {"state": NoticeState.ADDRESSED})
+        due = {"notice": key, "state": DeliveryState.DUE, "failures": 0, "retry_at": 0}
+        connection.execute(deliveries.insert(), [{**due, "target": target} for target in targets])
+
+
+def due_deliveries(connection: sa.Connection, targets: Collection[str]) -> Sequence[Row]:
+    due = (deliveries.c.state == DeliveryState.DUE) & (deliveries.c.retry_at <= now(connection))
+    query = sa.select(deliveries, notices.c.title, notices.c.body).join(notices)
+    return connection.execute(query.where(due, deliveries.c.target.in_(targets)).order_by(notices.c.written_at)).all()
+
+
+def claim_delivery(connection: sa.Connection, delivery: Row) -> bool:
+    unchanged = _that(delivery).filter_by(state=DeliveryState.DUE, failures=delivery.failures)
+    return bool(connection.execute(unchanged, {"state": DeliveryState.SENDING}).rowcount)
+
+
+def note_sent(connection: sa.Connection, delivery: Row) -> None:
+    connection.execute(_that(delivery), {"state": DeliveryState.SENT})
+
+
+def note_not_sent(connection: sa.Connection, delivery: Row, retry_in: float) -> None:
+    fields = {"state": DeliveryState.DUE, "failures": delivery.failures + 1, "retry_at": now(connection) + retry_in}
+    connection.execute(_that(delivery), fields)
+
+
+def wake_deliveries(connection: sa.Connection) -> None:
+    connection.execute(deliveries.update().filter_by(state=DeliveryState.DUE), {"retry_at": 0})
+
+
+def _that(delivery: Row) -> sa.Update:
+    return deliveries.update().filter_by(notice=delivery.notice, target=delivery.target)

@@ -1,0 +1,82 @@
+"""How far each queue has got with each bug, so that a worker with nothing to do loads no runs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from triage.store.database import batches
+from triage.store.tables import bugs, filings, members, metadata, reports, runs
+
+# Derived: without its rows, a worker looks at every bug again and runs only what is missing.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("queue", sa.Text, primary_key=True),
+    sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True),
+    sa.Column("offer", sa.Text, nullable=False),
+    sa.Column("stamp", sa.Text, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("retry_at", sa.Double, nullable=False),
+)
+
+
+class Review(NamedTuple):
+    # A digest of the environments that the queue had.
+    offer: str
+    # The bug's stamp when it was last brought up to date. Empty if it has had only a first look.
+    stamp: str = ""
+    failures: int = 0
+    retry_at: float = 0
+
+
+def stamps(connection: sa.Connection, bug_ids: Sequence[int] | None = None) -> dict[int, str]:
+    """For each bug, a digest of what its needs depend on: its reports, its reproducers and their numbers of runs."""
+    told = [sa.cast(column, sa.Text) for column in (filings.c.reported, bugs.c.corrections, bugs.c.dropped_claims)]
+    held = members.c.reproducer_id, members.c.role, members.c.minimized_id
+    said = reports.c.content_digest, reports.c.state, reports.c.is_read
+    query = sa.select(filings.c.bug_id, *held, filings.c.id, bugs.c.not_a_bug, *said, *told).select_from(
+        filings.join(bugs, bugs.c.id == filings.c.own_bug_id).join(reports).outerjoin(members)
+    )
+    counted = sa.select(runs.c.reproducer_id, sa.func.count()).group_by(runs.c.reproducer_id)
+    if bug_ids is not None:
+        query = query.where(filings.c.bug_id.in_(bug_ids))
+        counted = counted.where(runs.c.reproducer_id.in_(query.with_only_columns(members.c.reproducer_id)))
+    counts = dict(connection.execute(counted).tuples().all())
+    parts = defaultdict(list)
+    for row in connection.execute(query):
+        parts[row[0]].append(f"{tuple(row)} {counts.get(row[1])}")
+    return {
+        bug_id: hashlib.blake2b("".join(sorted(texts)).encode(), digest_size=8).hexdigest()
+        for bug_id, texts in parts.items()
+    }
+
+
+def high_water_marks(connection: sa.Connection) -> tuple[int | None, ...]:
+    """Cheap enough to ask for all the time. They move with most of what changes a stamp."""
+    highest = (sa.select(sa.func.max(table.c.id)).scalar_subquery() for table in (runs, members, filings))
+    return tuple(connection.execute(sa.select(*highest)).one())
+
+
+def load_reviews(connection: sa.Connection, queue: str, bug_ids: Sequence[int] | None = None) -> dict[int, Review]:
+    query = sa.select(reviews.c.bug_id, *(reviews.c[name] for name in Review._fields)).where(reviews.c.queue == queue)
+    rows = connection.execute(query if bug_ids is None else query.where(reviews.c.bug_id.in_(bug_ids)))
+    return {row[0]: Review(*row[1:]) for row in rows}
+
+
+def save_reviews(connection: sa.Connection, queue: str, by_bug: Mapping[int, Review]) -> None:
+    for batch in batches(list(by_bug)):
+        connection.execute(reviews.delete().where(reviews.c.queue == queue, reviews.c.bug_id.in_(batch)))
+        connection.execute(
+            reviews.insert(), [{"queue": queue, "bug_id": bug_id, **by_bug[bug_id]._asdict()} for bug_id in batch]
+        )
+
+
+def wake_reviews(connection: sa.Connection) -> None:
+    connection.execute(reviews.update().where(reviews.c.failures > 0), {"retry_at": 0})
+
+
+def forget_reviews(connection: sa.Connection, but_for: Collection[str]) -> None:
+    connection.execute(reviews.delete().where(reviews.c.queue.not_in(but_for)))
