@@ -1,7 +1,6 @@
 """Takes one model through the toolkit, by the calls that the host has spelled out."""
 
 import contextlib
-import importlib
 from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
@@ -16,11 +15,28 @@ class StepFailed(Exception):
 def warm_up() -> None:
     from rknn.api import RKNN
 
-    # Both load more of the toolkit, which halves the time of a small job.
+    # Loads more of the toolkit. It is given no model here, so every job finds it untouched.
     RKNN()
-    # Most 1.x releases do without it.
-    with contextlib.suppress(ImportError):
-        importlib.import_module("onnxruntime")
+    # For speed only, and most 1.x releases have no onnxruntime.
+    with contextlib.suppress(Exception):
+        _register_operators()
+
+
+def _register_operators() -> None:
+    """onnx and onnxruntime each do so on first use, which would be a quarter of every small job."""
+    import multiprocessing.synchronize  # noqa: F401
+
+    import onnx
+    import onnxruntime
+
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1])] for name in "xy"]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "warm", ends[0], ends[1])
+    model = onnx.helper.make_model(graph, ir_version=6, opset_imports=[onnx.helper.make_opsetid("", 11)])
+    onnx.checker.check_model(model)
+    options = onnxruntime.SessionOptions()
+    # No thread pool: it would not survive a fork.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
 def convert(
