@@ -64,12 +64,12 @@ class BoardRunner:
     def retire(self) -> None:
         self._simulator.retire()
 
-    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False) -> Result:
+    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False, timeout: float | None = None) -> Result:
         def attempt(quantize: bool) -> Result:
             if chip != self.board.chip:
                 raise Unsupported(f"the board {self.name} is an {self.board.chip}, not an {chip}")
             self.start()
-            parcel = self._pack(reproducer, quantize, verbose)
+            parcel = self._pack(reproducer, quantize, verbose, timeout)
             result = converted = parcel.converted.result
             if parcel.converted.model is None:
                 return replace(result, environment=self._environment())
@@ -173,13 +173,15 @@ class BoardRunner:
             raise RunnerError(f"{self.toolkit} cannot convert for the board {self.name}: {error}. {remedy}.") from None
         return parcel
 
-    def _pack(self, reproducer: Reproducer, quantize: bool, verbose: bool = False) -> _Parcel:
+    def _pack(
+        self, reproducer: Reproducer, quantize: bool, verbose: bool = False, timeout: float | None = None
+    ) -> _Parcel:
         fed, notes = reproducer, []
         on_lite2 = self.toolkit.product == TOOLKIT2 and self.board.link is LinkKind.SSH
         if on_lite2 and reproducer.options.data_format == "nchw" and any(each.ndim == 4 for each in fed.inputs):
             fed = replace(reproducer, options=replace(reproducer.options, data_format="nhwc"))
             notes.append("on a toolkit2 board over SSH, images are given with their channels last")
-        converted = self._simulator.export(fed, self.board.chip, quantize, verbose)
+        converted = self._simulator.export(fed, self.board.chip, quantize, verbose, timeout)
         result = replace(converted.result, fallbacks=(*converted.result.fallbacks, *notes))
         return _Parcel(reproducer, quantize, replace(converted, result=result), verbose)
 

@@ -54,10 +54,10 @@ class Runner(Protocol):
     def start(self) -> None:
         """Gets ready to run. Raises RunnerError if it is broken."""
 
-    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False) -> Result:
+    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False, timeout: float | None = None) -> Result:
         """A fault of the runner's own is an `infra` result. May be called from many threads.
 
-        A verbose log also names each rewriting rule as it fires.
+        A verbose log also names each rewriting rule as it fires. `timeout` replaces the usual limit on converting.
         """
 
     def retire(self) -> None:

@@ -24,7 +24,8 @@ class Evaluation:
 
 class Reference:
     def __init__(self, policy: Policy, timeout: float) -> None:
-        self.sandbox = Sandbox(Path(sys.executable), ("reference", "onnx_snippet", "lowering", "trespass"), policy)
+        tasks = ("reference", "onnx_snippet", "lowering", "opsets", "trespass")
+        self.sandbox = Sandbox(Path(sys.executable), tasks, policy)
         self._timeout = timeout
 
     def evaluate(self, model: bytes, feeds: Mapping[str, Array], with_inner: bool = False) -> Evaluation:

@@ -56,7 +56,7 @@ class Simulator:
         self.installation = self._installation = installation
         self.toolkit = installation.toolkit
         self.torch_version = installation.packages.get("torch")
-        tasks = ("convert", TORCH_TASK) if self.torch_version else ("convert",)
+        tasks = ("convert", TORCH_TASK, "torch_parts") if self.torch_version else ("convert",)
         self.sandbox = Sandbox(installation.python, tasks, policy, self._self_test)
         self._timeout = timeout
         # Started only if a model has to be lowered.
@@ -94,26 +94,35 @@ class Simulator:
         self.sandbox.close()
         self._reference.sandbox.close()
 
-    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False) -> Result:
+    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False, timeout: float | None = None) -> Result:
         def attempt(quantize: bool) -> Result:
             self.start()
-            return self._convert(reproducer, chip, quantize, verbose)
+            return self._convert(reproducer, chip, quantize, verbose, timeout)
 
         return run_case(reproducer, attempt)
 
-    def export(self, reproducer: Reproducer, chip: str, quantize: bool, verbose: bool = False) -> Converted:
+    def export(
+        self, reproducer: Reproducer, chip: str, quantize: bool, verbose: bool = False, timeout: float | None = None
+    ) -> Converted:
         """Converts it for a board. Raises RunnerError and Unsupported."""
         self.start()
-        return self._take_through(reproducer, chip, quantize, verbose, "it is meant for a board")
+        return self._take_through(reproducer, chip, quantize, verbose, timeout, "it is meant for a board")
 
     def why_it_cannot_run(self, chip: str) -> str | None:
         """None where there is a simulator. Without one, results are of the conversion only."""
         return toolkit1.why_no_simulator(self.toolkit.version, chip) if self.toolkit.product == TOOLKIT1 else None
 
     def _convert(
-        self, reproducer: Reproducer, chip: str, quantize: bool, verbose: bool = False, parent: WarmParent | None = None
+        self,
+        reproducer: Reproducer,
+        chip: str,
+        quantize: bool,
+        verbose: bool = False,
+        timeout: float | None = None,
+        parent: WarmParent | None = None,
     ) -> Result:
-        return self._take_through(reproducer, chip, quantize, verbose, self.why_it_cannot_run(chip), parent).result
+        why_not_run = self.why_it_cannot_run(chip)
+        return self._take_through(reproducer, chip, quantize, verbose, timeout, why_not_run, parent).result
 
     def _take_through(
         self,
@@ -121,6 +130,7 @@ class Simulator:
         chip: str,
         quantize: bool,
         verbose: bool,
+        timeout: float | None,
         why_not_run: str | None,
         parent: WarmParent | None = None,
     ) -> Converted:
@@ -134,7 +144,7 @@ class Simulator:
         calls = [call for call in conversion.calls if not (why_not_run and call[0] == "init_runtime")]
         arguments = {"calls": calls, "inputs": list(inputs), "inference": None if why_not_run else conversion.inference}
         job = Job("convert", "convert", {**arguments, "verbose": verbose}, files)
-        timeout = _SELF_TEST_TIMEOUT if parent else self._timeout
+        timeout = _SELF_TEST_TIMEOUT if parent else timeout or self._timeout
         exported = None
         for memory_factor in (1, _MEMORY_FACTOR):
             with self.sandbox.run(job, timeout, memory_factor, parent) as finished:

@@ -53,9 +53,9 @@ class SimulatorWithTensorFlow(Simulator):
         if self._borrower:
             self._borrower.retire()
 
-    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False) -> Result:
+    def run(self, reproducer: Reproducer, chip: str, verbose: bool = False, timeout: float | None = None) -> Result:
         if reproducer.route not in MODEL_FILES:
-            return super().run(reproducer, chip, verbose)
+            return super().run(reproducer, chip, verbose, timeout)
         try:
             self.start()
             python_version = _site_packages(self._installation.python).parent.name.removeprefix("python")
@@ -64,7 +64,7 @@ class SimulatorWithTensorFlow(Simulator):
             borrower, parent = self._paired_borrower(python_version)
         except RunnerError as error:
             return Result(Outcome.INFRA, reason=str(error))
-        result = borrower.run(reproducer, chip, verbose)
+        result = borrower.run(reproducer, chip, verbose, timeout)
         if result.outcome is Outcome.INCONCLUSIVE and ALREADY_QUANTIZED in reproducer.rounding:
             result = replace(result, reason="the model is quantized already, and no limit tells that loss from a bug")
         lent = f"the toolkit loads it with TensorFlow {borrower.environment.version}"
