@@ -154,8 +154,6 @@ def upgrade() -> None:
         sa.Column("bug_id", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("document", sa.JSON(), nullable=False),
-        sa.Column("key_words", sa.Text(), nullable=False),
-        sa.Column("other_words", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name=op.f("fk_verdicts_bug_id")),
         sa.PrimaryKeyConstraint("bug_id", name=op.f("pk_verdicts")),
     )

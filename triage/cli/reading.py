@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -62,6 +62,29 @@ def search(
     with open_database() as database:
         _documents(database, [])
         _print_many(workflow.search(database, text, limit), as_json, "No bug matches.")
+
+
+@commands.command()
+def reply(
+    bug: BugNumber,
+    lang: Annotated[Literal["zh", "en"] | None, typer.Option(help="Default: the thread's language.")] = None,
+    markup: Annotated[
+        Literal["bbcode", "markdown", "plain"] | None, typer.Option(help="Default: the thread's markup.")
+    ] = None,
+    report: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: the bug's newest report.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draft an answer to a bug's report. Nothing is posted."""
+    from triage.workflows.reply import draft_reply
+
+    with open_database() as database:
+        _documents(database, [])
+        draft = draft_reply(database, bug, report, lang, markup)
+    if as_json:
+        told = {"bug": draft.bug_id, "report": draft.report_id}
+        print_json({**told, "lang": draft.lang, "markup": draft.markup, "text": draft.text})
+    else:
+        print(printable(draft.text), end="")
 
 
 def print_one(database: "Database", bug: int, as_json: bool, logs: bool = False) -> None:

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from triage.advise.write_up import boundary_lines, side_finding_line
 from triage.cli.output import printable
 
 Document = dict[str, Any]
@@ -37,7 +38,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 
 def print_bugs(bugs: Sequence[Document]) -> None:
-    rows = ((bug["id"], bug["status"], bug["title"], _measured(bug), _promises(bug)) for bug in bugs)
+    rows = ((bug["id"], bug["status"], _title(bug), _measured(bug), _promises(bug)) for bug in bugs)
     console().print(table(("Bug", "Status", "Title", "Measured", "Reported"), rows))
 
 
@@ -60,6 +61,10 @@ def print_bug(bug: Document) -> None:
     section("Other tracks", (track["summary"] for track in bug["tracks"] if not _is_home(track, bug)))
     section("Reports", map(_report_line, bug["reports"]))
     section("Claims (reported, not measured)", map(_claim_line, bug["claims"]))
+    section("Wrong values", map(_explanation_line, bug["explanations"]))
+    section("Workarounds, verified", (_workaround_line(each) for each in bug["workarounds"] if each["verified"]))
+    section("Neighbours of the smallest model", boundary_lines(bug, "plain"))
+    section("Other failures met while minimizing", map(side_finding_line, bug["side_findings"]))
     section("Notes", (f"{note['at'][:10]} {note['author']}: {note['text']}" for note in bug["notes"]))
     section("May be the same as", (f"Bug {other['id']}: {other['reason']}" for other in bug["similar"]))
     section("Merged into this one", (f"Bug {number}" for number in bug["merged"]))
@@ -83,6 +88,11 @@ def print_bug(bug: Document) -> None:
 
 def _cell(value: object) -> Text:
     return Text(printable("" if value is None else value), style=_STYLES.get(str(value), ""))
+
+
+def _title(bug: Document) -> str:
+    """In search results, with how well it matches."""
+    return f"{bug['title']}\n(match: {bug['match']})" if "match" in bug else str(bug["title"])
 
 
 def _is_home(track: Document, bug: Document) -> bool:
@@ -109,6 +119,15 @@ def _claim_words(claim: Document) -> str:
 
 def _claim_line(claim: Document) -> str:
     return f'{_claim_words(claim)}: {claim["check"]}. "{claim["quote"]}"'
+
+
+def _explanation_line(explanation: Document) -> str:
+    source = "Measured" if explanation["source"] == "measured" else f"Printed in report {explanation['report']}"
+    return f"{source}: {explanation['text']['en']} (Points to: {explanation['points_to']}.)"
+
+
+def _workaround_line(workaround: Document) -> str:
+    return f"{workaround['summary']}: passes on {', '.join(workaround['passes_on'])} ({workaround['variant'][:12]})"
 
 
 def _report_line(report: Document) -> str:

@@ -18,6 +18,7 @@ ROUNDING_ALLOWANCE = 4
 SMALLEST_SCALE = 2.0**-14
 # Stands for an error that has no size, such as NaN. Finite, so that JSON can hold it.
 UNBOUNDED = 1e30
+QUANTIZATION_LOSS = "quantization loss"
 
 
 class Distance(NamedTuple):
@@ -79,7 +80,7 @@ def compare_quantized(expected: Sequence[Array], actual: Sequence[Array]) -> Com
     distances = tuple(map(distance, expected, actual))
     if all(found.l2 <= MAX_QUANTIZED_L2_ERROR for found in distances):
         return Comparison(Outcome.PASS, None, distances)
-    return Comparison(Outcome.INCONCLUSIVE, "quantization loss", distances)
+    return Comparison(Outcome.INCONCLUSIVE, QUANTIZATION_LOSS, distances)
 
 
 def _structural_fault(expected: Sequence[Array], actual: Sequence[Array]) -> Comparison | None:

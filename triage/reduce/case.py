@@ -4,18 +4,22 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from triage.domain import tensors
 from triage.domain.graphs import fed_inputs, names_read_by, parse_model
 from triage.domain.options import Options
-from triage.domain.reproducer import ONNX_FILE, Reproducer
+from triage.domain.reproducer import ONNX_FILE, Reproducer, digest
 from triage.domain.tensors import Array
 
 Normalization = tuple[tuple[float, ...], tuple[float, ...]]
 # From this version on, weights need not be listed as inputs.
 _IR_WITH_PLAIN_WEIGHTS = 4
+_ROUND_STEP = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +75,23 @@ class Case:
         settings = sum(value != vars(Options())[name] for name, value in vars(self.options).items())
         elements = sum(array.size for array in self.inputs.values())
         weights = sum(math.prod(tensor.dims) for tensor in self.constants.values())
-        return len(self.nodes), len(self.outputs), settings, elements, weights
+        attributes = sum(len(node.attribute) for node in self.nodes)
+        ends = len(self.outputs)
+        return len(self.nodes), ends, settings, elements, weights, attributes, self._unround_tensors()
+
+    @cached_property
+    def key(self) -> str:
+        inputs = b"".join(map(tensors.encode, self.inputs.values()))
+        return digest(self.model + inputs + repr(self.options).encode())
+
+    def _unround_tensors(self) -> int:
+        """Looks at a few values of each, which is enough to tell real data from plain values."""
+        floats = (each for each in self.constants.values() if each.data_type == onnx.TensorProto.FLOAT)
+        arrays = [*self.inputs.values(), *map(numpy_helper.to_array, floats)]
+        return sum(bool((array.ravel()[:64] % _ROUND_STEP).any()) for array in arrays if array.dtype.kind == "f")
+
+    def with_node(self, place: int, node: onnx.NodeProto) -> "Case":
+        return replace(self, nodes=(*self.nodes[:place], node, *self.nodes[place + 1 :]))
 
     @cached_property
     def model(self) -> bytes:
@@ -137,3 +157,33 @@ class Case:
             if node.op_type not in ("Shape", "Size") and names.intersection(names_read_by(node)):
                 names.update(node.output)
         return names
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    values = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    return {
+        name: value.decode(errors="replace") if isinstance(value, bytes) else value for name, value in values.items()
+    }
+
+
+def edited(
+    node: onnx.NodeProto, inputs: Iterable[str] | None = None, attributes: Mapping[str, Any] | None = None
+) -> onnx.NodeProto:
+    """A copy. An attribute that is set to None is taken away."""
+    copy = onnx.NodeProto()
+    copy.CopyFrom(node)
+    if inputs is not None:
+        copy.input[:] = list(inputs)
+    if attributes:
+        del copy.attribute[:]
+        copy.attribute.extend(each for each in node.attribute if each.name not in attributes)
+        copy.attribute.extend(helper.make_attribute(k, v) for k, v in attributes.items() if v is not None)
+    return copy
+
+
+def plain_values(array: Array) -> Array:
+    """Round, positive and varied. Whole numbers are left alone, as they may be indices."""
+    if array.dtype.kind != "f":
+        return array
+    steps = np.random.RandomState(array.size % 1000).randint(2, 9, array.shape)
+    return np.asarray(steps * _ROUND_STEP, array.dtype)

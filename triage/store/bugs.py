@@ -6,11 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, select
 
+from triage.domain.advice import Advised, Explanation
 from triage.domain.bug import Bug, Member, Note, Role, Source
 from triage.domain.corrections import Corrections
 from triage.domain.history import History
 from triage.domain.report import Claim, ClaimKind, ReportState
 from triage.domain.runs import Route, Run
+from triage.store.advice import load_advised, load_printed
 from triage.store.database import batches, iso_time
 from triage.store.filings import reported_from_json
 from triage.store.merges import merged_under, root_of
@@ -44,6 +46,9 @@ def _load(connection: Connection, ids: Sequence[int]) -> list[Bug]:
     said = select(filings.c.bug_id, claims, bugs.c.corrections).select_from(claims.join(filings))
     claim_rows = by_bug(said.join(bugs, bugs.c.id == filings.c.own_bug_id).order_by(filings.c.id, claims.c.id))
     runs = load_runs(connection, list({row.reproducer_id for rows in member_rows.values() for row in rows}))
+    originals = {row.reproducer_id for rows in member_rows.values() for row in rows if row.role == Role.ORIGINAL}
+    advised = load_advised(connection, list(originals))
+    printed = load_printed(connection, list({row.report_id for rows in filing_rows.values() for row in rows}))
     merged = merged_under(connection, ids)
     everyone = [*ids, *(each for children in merged.values() for each in children)]
     note_rows = _grouped(connection.execute(select(notes).where(notes.c.bug_id.in_(everyone))))
@@ -60,8 +65,8 @@ def _load(connection: Connection, ids: Sequence[int]) -> list[Bug]:
         Bug(
             id=row.id,
             title=row.title,
-            sources=tuple(map(_source, filing_rows[row.id])),
-            members=_members(member_rows[row.id], runs),
+            sources=tuple(_source(each, printed.get(each.report_id, ())) for each in filing_rows[row.id]),
+            members=_members(member_rows[row.id], runs, advised),
             claims=tuple(
                 _claim(claim)
                 for claim in claim_rows[row.id]
@@ -92,7 +97,7 @@ def _grouped(rows: Iterable[Row[Any]]) -> dict[int, list[Row[Any]]]:
     return grouped
 
 
-def _members(rows: list[Row[Any]], runs: dict[str, list[Run]]) -> tuple[Member, ...]:
+def _members(rows: list[Row[Any]], runs: dict[str, list[Run]], advised: dict[str, Advised]) -> tuple[Member, ...]:
     # Two reports may bring the same reproducer. As an original it outranks any other part it plays.
     ranked = sorted(rows, key=lambda row: (list(Role).index(row.role), row.stand_in, row.minimized_id is None))
     best = {row.reproducer_id: row for row in reversed(ranked)}
@@ -109,14 +114,16 @@ def _members(rows: list[Row[Any]], runs: dict[str, list[Run]]) -> tuple[Member, 
             minimized_id=row.minimized_id,
             stand_in=row.stand_in,
             structure=row.structure,
+            advised=advised.get(row.reproducer_id) or Advised(),
         )
         for row in sorted(best.values(), key=lambda row: row.id)
     )
 
 
-def _source(row: Row[Any]) -> Source:
+def _source(row: Row[Any], explanations: tuple[Explanation, ...]) -> Source:
     reported = Corrections(**row.corrections).apply(reported_from_json(row.reported))
-    return Source(reported, row.report_id, row.source, row.title, tuple(row.missing), ReportState(row.state))
+    state = ReportState(row.state)
+    return Source(reported, row.report_id, row.source, row.title, tuple(row.missing), state, explanations)
 
 
 def _claim(row: Row[Any]) -> Claim:

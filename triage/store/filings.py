@@ -90,8 +90,16 @@ def add_member(connection: Connection, filing_id: int, entry: Entry) -> None:
 
 def record_minimized(connection: Connection, bug_id: int, original_id: str, smallest: Entry) -> None:
     of_the_bug = members.c.filing_id.in_(select(filings.c.id).where(filings.c.bug_id == bug_id))
-    originals = of_the_bug & (members.c.reproducer_id == original_id) & members.c.minimized_id.is_(None)
-    for filing_id in list(connection.scalars(select(members.c.filing_id).where(originals))):
+    originals = of_the_bug & (members.c.reproducer_id == original_id)
+    for filing_id, earlier in connection.execute(
+        select(members.c.filing_id, members.c.minimized_id).where(originals)
+    ).all():
+        # What an interrupted reduction had left, unless another original has come down to the same.
+        of_the_filing = members.c.filing_id == filing_id
+        sharers = connection.scalar(select(func.count()).where(of_the_filing, members.c.minimized_id == earlier))
+        if earlier and sharers == 1:
+            outdone = (members.c.reproducer_id == earlier) & (members.c.role == Role.MINIMIZED)
+            connection.execute(members.delete().where(of_the_filing, outdone))
         add_member(connection, filing_id, smallest)
     connection.execute(members.update().where(originals), {"minimized_id": smallest.reproducer.id})
 

@@ -222,9 +222,6 @@ verdicts = sa.Table(
     sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True),
     _required("status", sa.Text, index=True),
     _required("document", sa.JSON),
-    # In lower case: what the bug is, and what was said about it.
-    _required("key_words", sa.Text),
-    _required("other_words", sa.Text),
 )
 
 # Append-only.

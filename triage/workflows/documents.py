@@ -4,16 +4,16 @@ from triage.domain.bug import Bug, Member, Role, Source
 from triage.domain.cells import Cell
 from triage.domain.claims import check_claim
 from triage.domain.history import Change, History
-from triage.domain.report import Claim, ClaimKind
+from triage.domain.report import Claim
 from triage.domain.runs import Track
 from triage.domain.status import track_verdicts, verdict_of
 from triage.store.verdicts import Document
+from triage.workflows.advice_documents import advice_document
 
 
 def bug_document(bug: Bug) -> Document:
     verdict = verdict_of(bug)
     asks = [ask for source in bug.sources for ask in source.missing]
-    originals = {member.minimized_id: member.reproducer_id for member in bug.originals}
     # The smallest first.
     members = sorted(bug.members, key=lambda member: member.role is not Role.MINIMIZED)
     return {
@@ -35,28 +35,10 @@ def bug_document(bug: Bug) -> Document:
         "reports": list(map(_source, bug.sources)),
         "missing": list(dict.fromkeys(asks)) if not _has_a_reproducer(bug) else [],
         "claims": [_claim(claim, bug) for claim in bug.claims],
-        "workarounds": [
-            {"summary": claim.quote, "verified": False, "passes_on": []}
-            for claim in bug.claims
-            if claim.kind is ClaimKind.WORKAROUND
-        ],
-        "reproducers": [_member(each, originals) for each in members if each.role is not Role.CONTROL],
-        "controls": [_member(each, {}) for each in members if each.role is Role.CONTROL],
+        **advice_document(bug),
+        "reproducers": [_member(each, bug) for each in members if each.role is not Role.CONTROL],
+        "controls": [_member(each, bug) for each in members if each.role is Role.CONTROL],
     }
-
-
-def words_of(document: Document, said: str) -> tuple[str, str]:
-    """What search looks through: what the bug is, and what was said about it."""
-    reproducers, reports = document["reproducers"], document["reports"]
-    key = [document["title"], document["status"]]
-    key += [text for report in reports for text in (report["title"], *report["failures"])]
-    key += [cell["signature"] for each in reproducers for cell in each["history"]]
-    key += [op for each in reproducers if each["minimized"] or len(each["ops"]) <= 3 for op in each["ops"]]
-    other = [document["description"], document["summary"], said, *(note["text"] for note in document["notes"])]
-    other += [text for report in reports for text in (report["source"], report["chip"], *report["operators"])]
-    other += [op for each in reproducers for op in each["ops"]]
-    key_words, other_words = ("\n".join(dict.fromkeys(filter(None, texts))).lower() for texts in (key, other))
-    return key_words, other_words.replace("\0", "")
 
 
 def _has_a_reproducer(bug: Bug) -> bool:
@@ -103,7 +85,21 @@ def _claim(claim: Claim, bug: Bug) -> Document:
     }
 
 
-def _member(member: Member, originals: dict[str | None, str]) -> Document:
+def _member(member: Member, bug: Bug) -> Document:
+    original = next((each.reproducer_id for each in bug.originals if each.minimized_id == member.reproducer_id), None)
+    shown = {track: bug.is_shown_by(member, track) for track in member.history.tracks}
+    return {
+        **member_document(member),
+        "original": original if member.role is Role.MINIMIZED else None,
+        "history": [
+            {**_cell(cell, member.history), "shows_bug": shown.get(cell.environment.track, not member.stand_in)}
+            for cell in member.history.cells
+        ],
+    }
+
+
+def member_document(member: Member) -> Document:
+    """What can be said of a reproducer apart from any bug."""
     fallbacks = sorted({text for cell in member.history.cells for run in cell.runs for text in run.fallbacks})
     return {
         "id": member.reproducer_id,
@@ -111,12 +107,10 @@ def _member(member: Member, originals: dict[str | None, str]) -> Document:
         "role": member.role,
         "route": member.route,
         "minimized": member.role is Role.MINIMIZED or member.minimized_id == member.reproducer_id,
-        "original": originals.get(member.reproducer_id) if member.role is Role.MINIMIZED else None,
         "stand_in": member.stand_in,
         "ops": member.ops,
         "input_shapes": member.input_shapes,
         "assumptions": [*member.assumptions, *fallbacks],
-        "history": [_cell(cell, member.history) for cell in member.history.cells],
     }
 
 

@@ -3,6 +3,9 @@
 import math
 from pathlib import Path
 
+from sqlalchemy import Connection
+
+from triage.advise.write_up import WRITE_UP_FILE, write_up
 from triage.corpus.manifest import (
     FORMAT,
     MANIFEST_FILE,
@@ -16,36 +19,51 @@ from triage.corpus.repro_script import FIRST_LINE, SCRIPT_FILE, repro_script
 from triage.domain.bug import Bug, Member, Role
 from triage.domain.cells import CLEAN_STREAK
 from triage.domain.filing import Entry
+from triage.domain.history import History
 from triage.domain.products import TOOLKIT2, chip_for
 from triage.domain.report import Reported
 from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE
 from triage.domain.runs import Route
 from triage.domain.signature import MISMATCH
-from triage.domain.status import verdict_of
 from triage.domain.tensorflow_models import ENDS_FILE, MODEL_FILES
 from triage.domain.tensors import numbered
 from triage.errors import InputError, TriageError
 from triage.runners.dialect import calibration_files
 from triage.store.bugs import load_bug
+from triage.store.database import Database
+from triage.store.failures import last_failure
 from triage.store.reproducers import load_reproducer
+from triage.store.runs import load_runs
+from triage.workflows.documents import bug_document, member_document
 from triage.workflows.lab import Lab
 
 
 def export_bug(lab: Lab, bug_id: int, folder: Path, reproducer_id: str | None = None) -> list[str]:
     """Returns the names of the files written."""
-    with lab.database.read() as connection:
+    return write_files(folder, export_files(lab.database, bug_id, lab.settings.run_timeout, reproducer_id))
+
+
+def export_files(
+    database: Database, bug_id: int, run_timeout: float, reproducer_id: str | None = None
+) -> dict[str, bytes]:
+    with database.read() as connection:
         bug = load_bug(connection, bug_id)
-        member = _named(bug, reproducer_id) if reproducer_id else _smallest(bug)
+        member = _named(connection, bug, reproducer_id) if reproducer_id else _smallest(bug)
         reproducer = load_reproducer(connection, member.reproducer_id)
+        failing = [cell for cell in member.history.cells if cell.failures]
+        log = last_failure(connection, member.reproducer_id, failing[-1]).log if failing else ""
     minimal = member.role is Role.MINIMIZED or member.minimized_id == member.reproducer_id
     entry = Entry(reproducer, label=member.label, assumptions=member.assumptions, is_minimal=minimal)
     runs = CLEAN_STREAK.runs if member.history.is_flaky else 1
-    return write_folder(lab, folder, entry, bug.title, verdict_of(bug).summary, bug.reported[0], runs)
+    document = bug_document(bug)
+    files = folder_files(entry, bug.title, document["summary"], bug.reported[0], run_timeout, runs)
+    listed = (each for each in document["reproducers"] + document["controls"] if each["id"] == member.reproducer_id)
+    return {**files, WRITE_UP_FILE: write_up(document, next(listed, member_document(member)), log).encode()}
 
 
-def write_folder(
-    lab: Lab, folder: Path, entry: Entry, title: str, description: str, reported: Reported, runs: int = 1
-) -> list[str]:
+def folder_files(
+    entry: Entry, title: str, description: str, reported: Reported, run_timeout: float, runs: int = 1
+) -> dict[str, bytes]:
     reproducer = entry.reproducer
     inputs, expected = numbered("input", reproducer.inputs), numbered("expected", reproducer.expected)
     traced = reproducer.route is Route.PYTORCH
@@ -65,8 +83,8 @@ def write_folder(
     manifest = Manifest(
         format=FORMAT, title=title, description=description, reported=_reported_part(reported), reproducers=[part]
     )
-    script = repro_script(reproducer, title, chip_for(TOOLKIT2, reported.chip), runs, lab.settings.run_timeout)
-    files = {
+    script = repro_script(reproducer, title, chip_for(TOOLKIT2, reported.chip), runs, run_timeout)
+    return {
         **reproducer.files,
         **inputs,
         **expected,
@@ -74,10 +92,13 @@ def write_folder(
         MANIFEST_FILE: manifest_text(manifest).encode(),
         SCRIPT_FILE: script.encode(),
     }
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> list[str]:
     refuse_to_overwrite(folder, list(files))
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
     except OSError as error:
         raise TriageError(f"Cannot write to {folder}: {error.strerror}.") from None
@@ -128,8 +149,16 @@ def _smallest(bug: Bug) -> Member:
     return small if agrees else original
 
 
-def _named(bug: Bug, prefix: str) -> Member:
-    matches = [member for member in bug.members if member.reproducer_id.startswith(prefix)]
+def _named(connection: Connection, bug: Bug, prefix: str) -> Member:
+    """One of its reproducers, side findings or workarounds."""
+    members = {member.reproducer_id: member for member in bug.members}
+    advice = [member.advised.advice for member in bug.originals]
+    others = {each.reproducer_id for found in advice for each in found.side_findings}
+    others |= {each.reproducer_id for found in advice for each in found.workarounds}
+    matches = [each for each in members.keys() | others if each.startswith(prefix)]
     if len(matches) != 1:
         raise InputError(f"{len(matches)} reproducers of bug {bug.id} have an id that starts with {prefix!r}.")
-    return matches[0]
+    if matches[0] in members:
+        return members[matches[0]]
+    other, history = load_reproducer(connection, matches[0]), History(load_runs(connection, matches)[matches[0]])
+    return Member(other.id, Role.ORIGINAL, other.route, history, "", other.ops, tuple(map(tuple, other.input_shapes)))

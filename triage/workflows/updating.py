@@ -14,6 +14,7 @@ from triage.store.database import batches
 from triage.store.filings import bug_with_original, file_new_bug
 from triage.store.merges import note_likeness
 from triage.store.reproducers import load_reproducer
+from triage.workflows.advising import advise_pending, explain_reports
 from triage.workflows.duplicates import find_duplicates
 from triage.workflows.lab import Lab
 from triage.workflows.minimize import minimize_pending
@@ -45,6 +46,9 @@ def bring_up_to_date(
         offshoots = _split_off_survivors(lab, bug_ids)
         campaign.run(offshoots)
         bug_ids = [*bug_ids, *offshoots]
+        explain_reports(lab, bug_ids)
+        if minimize:
+            advise_pending(lab, bug_ids, campaign.runners)
     finally:
         for batch in batches(bug_ids):
             with lab.database.write() as connection:

@@ -1,0 +1,200 @@
+"""Drafts an answer to one report from its bug's document. It says only what the document holds."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from triage.advise.markup import Markup, joined, literal, section
+from triage.advise.wording import Language, ask_text, phrase
+
+Document = dict[str, Any]
+
+_TELLING = ("pass", "error", "crash", "timeout", "mismatch", "flaky")
+_WITH_A_SENTENCE = ("not-a-bug", "needs-info", "needs-runner", "not-reproduced", "flaky")
+_MAX_OPS = 3
+_MAX_REGRESSIONS = 8
+
+
+@dataclass(frozen=True)
+class Addressee:
+    # As the bug's document has it.
+    report: Document
+    # The originals that came from this report.
+    reproducer_ids: Collection[str]
+    # The bug's other threads on the same site, which this poster can read too.
+    other_threads: Sequence[str]
+
+
+def fixes_in(bug: Document) -> list[Document]:
+    """The cells in which an original was fixed, and stayed so."""
+    tracks = (cells for each in bug["reproducers"] if each["role"] == "original" for cells in _tracks(each))
+    return [last for cells in tracks if (last := _standing_change(cells)) and last["change"] == "fixed"]
+
+
+def reply_text(
+    bug: Document, to: Addressee, regressions: Mapping[str, Sequence[Document]], lang: Language, markup: Markup
+) -> str:
+    """`regressions` holds, for each fixing version, the bugs that have regressed in it."""
+    return _Draft(bug, to, regressions, lang, markup).text()
+
+
+class _Draft:
+    def __init__(
+        self,
+        bug: Document,
+        to: Addressee,
+        regressions: Mapping[str, Sequence[Document]],
+        lang: Language,
+        markup: Markup,
+    ) -> None:
+        self._bug, self._to, self._regressions = bug, to, regressions
+        self._lang: Language = lang
+        self._markup: Markup = markup
+        self._product = to.report["toolkit"] or to.report["assumed_toolkit"]
+        originals = [each for each in bug["reproducers"] if each["role"] == "original"]
+        own = [each for each in originals if each["id"] in to.reproducer_ids]
+        # Another customer's model is spoken of only for lack of one of this poster's, and is never named.
+        self._originals = own or originals[:1]
+        self._ids = {each["id"] for each in self._originals}
+
+    def text(self) -> str:
+        sections = {
+            "measured": [*self._results(), *self._remarks()],
+            "versions": list(dict.fromkeys(self._versions())),
+            "cause": list(dict.fromkeys(self._causes())),
+            "workarounds": list(dict.fromkeys(self._workarounds())),
+            "reported": list(dict.fromkeys(self._hearsay())),
+            "send": self._asks(),
+        }
+        if self._bug["status"] == "not-a-bug":
+            sections = {key: sections[key] for key in ("cause", "workarounds")}
+        blocks = [section(self._say(key), items, self._markup) for key, items in sections.items()]
+        return joined([self._opening(), *blocks])
+
+    def _say(self, key: str, ours: Mapping[str, str] | None = None, **values: object) -> str:
+        """`ours` holds parts that are written in the markup already. Every other value is made plain text."""
+        plain = {name: literal(str(value), self._markup) for name, value in values.items()}
+        return phrase(key, self._lang).format(**plain, **(ours or {}))
+
+    def _opening(self) -> str:
+        bug, report = self._bug, self._to.report
+        place = " ".join(filter(None, [self._product, report["version"], report["chip"]]))
+        status = bug["status"] if bug["status"] in _WITH_A_SENTENCE else "reproduced"
+        sentences = [self._say("thanks"), self._say(status, place=place)]
+        if len({each["id"] for each in bug["reports"]}) > 1 and status != "not-a-bug":
+            sentences.append(self._say("known", bug=bug["id"]))
+            sentences += [" ".join([self._say("also at"), *self._to.other_threads])] if self._to.other_threads else []
+        return ("" if self._lang == "zh" else " ").join(sentences)
+
+    def _model(self, original: Document) -> str:
+        several = len({each["label"] for each in self._originals}) > 1
+        key = "named model" if several and original["label"] else "own model"
+        key = "stand-in" if original["stand_in"] else key
+        key = key if original["id"] in self._to.reproducer_ids else "other model"
+        return self._say(key, label=original["label"], route=original["route"])
+
+    def _where(self, cell: Document) -> str:
+        return self._say(cell["runner"], chip=cell["chip"])
+
+    def _version(self, cell: Document) -> str:
+        if cell["driver"]:
+            return self._say("with driver", version=cell["version"], driver=cell["driver"])
+        return literal(cell["version"], self._markup)
+
+    def _results(self) -> Iterator[str]:
+        for original in self._originals:
+            for cells in sorted(_tracks(original), key=lambda cells: cells[0]["toolkit"] != self._product):
+                parts = []
+                for outcome, group in groupby(cells, key=lambda cell: cell["outcome"]):
+                    alike = list(group)
+                    counts = {name: sum(cell[name] for cell in alike) for name in ("failures", "runs")}
+                    versions = {"versions": self._say(",").join(map(self._version, alike))}
+                    parts.append(self._say("some runs" if outcome == "flaky" else outcome, versions, **counts))
+                ours = {"model": self._model(original), "where": self._where(cells[0])}
+                line = self._say(
+                    "results", {**ours, "results": self._say(";").join(parts)}, toolkit=cells[0]["toolkit"]
+                )
+                if cells[0]["toolkit"] != self._product:
+                    line += self._say("other product")
+                elif any(cell["failures"] and not cell["shows_bug"] for cell in cells):
+                    line += self._say("other failure")
+                yield line
+
+    def _remarks(self) -> Iterator[str]:
+        for small in self._bug["reproducers"]:
+            ops = list(dict.fromkeys(small["ops"]))
+            is_of_ours = small["minimized"] and (small["original"] or small["id"]) in self._ids
+            failed = any(cell["failures"] and cell["toolkit"] == self._product for cell in small["history"])
+            if is_of_ours and failed and 0 < len(ops) <= _MAX_OPS and self._bug["status"] != "not-reproduced":
+                yield self._say("smallest", ops=" + ".join(ops))
+                break
+        runners = {cells[0]["runner"] for original in self._originals for cells in _tracks(original)}
+        if runners == {"simulator"}:
+            yield self._say("simulator only")
+
+    def _versions(self) -> Iterator[str]:
+        for original in self._originals:
+            for cells in _tracks(original):
+                if cells[0]["toolkit"] != self._product or not cells[0]["shows_bug"]:
+                    continue
+                last, ours = _standing_change(cells), {"model": self._model(original), "where": self._where(cells[0])}
+                if last is None:
+                    if cells[-1]["outcome"] not in ("pass", "flaky"):
+                        yield self._say("unfixed", ours)
+                    continue
+                ours |= {"version": self._version(last), "before": self._version(last["since"])}
+                untested = self._say(",").join(last["since"]["untested_between"])
+                key = "fixed by" if last["change"] == "fixed" and untested else last["change"]
+                yield self._say(key, ours, toolkit=last["toolkit"], untested=untested)
+                if last["change"] == "fixed" and (broken := self._regressions.get(last["version"])):
+                    names = list(dict.fromkeys(map(self._regression, broken)))
+                    what = self._say(";").join(names[:_MAX_REGRESSIONS] + ["…"] * (len(names) > _MAX_REGRESSIONS))
+                    yield self._say("regressions", {"what": what}, version=last["version"])
+
+    def _regression(self, other: Document) -> str:
+        """By its operators, as its title may be another customer's words."""
+        ops = [list(dict.fromkeys(each["ops"])) for each in other["reproducers"] if each["minimized"]]
+        if ops and 0 < len(ops[0]) <= _MAX_OPS:
+            return literal(" + ".join(ops[0]), self._markup)
+        return self._say("numbered bug", bug=other["id"])
+
+    def _causes(self) -> Iterator[str]:
+        for each in self._bug["explanations"]:
+            if each["reproducer"] in self._ids or each["report"] == self._to.report["id"]:
+                line = self._say(f"{each['source']} cause", {"text": each["text"][self._lang]})
+                yield line + (self._say("settings") if each["points_to"] == "settings" else "")
+
+    def _workarounds(self) -> Iterator[str]:
+        own = {each["id"] for each in self._originals if each["id"] in self._to.reproducer_ids and not each["stand_in"]}
+        verified = [each for each in self._bug["workarounds"] if each["verified"] and each["reproducer"] in self._ids]
+        for each in (each for each in verified if each["toolkit"] == self._product):
+            what = self._say(each["kind"], summary=each["summary"])
+            versions = self._say(",").join(each["passes_on"])
+            line = what if each["kind"] == "release" else self._say("verified", {"what": what}, versions=versions)
+            yield line + ("" if each["reproducer"] in own else self._say("on another model"))
+
+    def _hearsay(self) -> Iterator[str]:
+        for claim in self._bug["claims"]:
+            if claim["kind"] in ("fixed", "promised") and claim["version"] and claim["check"] != "confirmed":
+                key = "contradicted" if claim["check"] == "contradicted" else f"said {claim['kind']}"
+                driver = self._say("needs driver") if claim["needs_driver"] and key != "contradicted" else ""
+                yield self._say(key, version=claim["version"]) + driver
+            # Words from one customer's thread are not carried into another's.
+            elif claim["kind"] == "workaround" and len(self._bug["reports"]) == 1 and not claim["by_staff"]:
+                yield self._say("said workaround", quote=claim["quote"])
+
+    def _asks(self) -> list[str]:
+        asks = [literal(ask_text(ask, self._lang).replace("`", ""), self._markup) for ask in self._bug["missing"]]
+        return asks or ([self._say("exact model")] if self._bug["status"] == "not-reproduced" else [])
+
+
+def _tracks(original: Document) -> list[list[Document]]:
+    telling = (cell for cell in original["history"] if cell["outcome"] in _TELLING)
+    return [list(cells) for _, cells in groupby(telling, key=lambda c: (c["toolkit"], c["runner"], c["chip"]))]
+
+
+def _standing_change(cells: list[Document]) -> Document | None:
+    """The last fix or regression, if the newest cell still bears it out."""
+    last = next((cell for cell in reversed(cells) if cell["change"] in ("fixed", "regressed")), None)
+    return last if last and (last["change"] == "fixed") == (cells[-1]["outcome"] == "pass") else None

@@ -1,0 +1,153 @@
+"""Keeps advice up to date: explanations of wrong values, and workarounds on every release that fails."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from triage.advise.explanations import Observed, explain, explain_printed
+from triage.domain.advice import Advice, Explanation, Workaround, place_key
+from triage.domain.bug import Bug, Member
+from triage.domain.cells import Cell
+from triage.domain.graphs import fed_inputs, parse_model
+from triage.domain.reproducer import ONNX_FILE, Reproducer
+from triage.domain.runs import Environment, Outcome, Route
+from triage.domain.tensors import Array
+from triage.errors import ModelError, RunnerError
+from triage.extract.printed import output_pairs
+from triage.runners.protocol import Result, Runner
+from triage.store.advice import change_advice, save_printed, unexplained_reports
+from triage.store.bugs import load_bugs
+from triage.store.failures import last_failure
+from triage.store.reports import load_report
+from triage.store.reproducers import load_reproducer, save_reproducer
+from triage.store.runs import append_run, load_runs, register_environment
+from triage.workflows.judge import in_parallel
+from triage.workflows.lab import Lab
+from triage.workflows.minimize import runner_for
+from triage.workflows.workarounds import KINDS, Search, Subject, Trial
+
+
+def explain_reports(lab: Lab, bug_ids: Sequence[int]) -> None:
+    """From the tensors that they print, which takes no run."""
+    with lab.database.read() as connection:
+        unexplained = unexplained_reports(connection, bug_ids)
+    for report_id, digest in unexplained.items():
+        with lab.database.read() as connection:
+            posts = load_report(connection, report_id).posts
+        found: list[Explanation] = []
+        for wanted, got in (pair for post in posts for pair in output_pairs(post.text)):
+            has_gaps, cut_off = wanted.abridged or got.abridged, wanted.cut_off or got.cut_off
+            found += explain_printed(wanted.values, got.values, has_gaps, cut_off)
+        with lab.database.write() as connection:
+            save_printed(connection, report_id, digest, tuple(dict.fromkeys(found)))
+
+
+def advise_pending(lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner]) -> None:
+    with lab.database.read() as connection:
+        bugs = load_bugs(connection, bug_ids)
+    done = set()
+    for bug in bugs:
+        for member in bug.originals:
+            if member.reproducer_id not in done and where_to_advise(bug, member, runners):
+                done.add(member.reproducer_id)
+                try:
+                    with lab.progress.task(f"Looking for workarounds for bug {bug.id}"):
+                        _Adviser(lab, bug, member).advise(_failing_places(bug, member, runners))
+                except (ModelError, RunnerError) as error:
+                    lab.progress.note(f"The search for workarounds for bug {bug.id} stopped: {error}")
+
+
+def where_to_advise(bug: Bug, member: Member, runners: Sequence[Runner]) -> list[tuple[Runner, Cell]]:
+    """The failures for which no workaround has been looked for, among those that these runners can repeat."""
+    searched = member.advised.advice.searched
+    return [each for each in _failing_places(bug, member, runners) if place_key(each[1].environment) not in searched]
+
+
+def _failing_places(bug: Bug, member: Member, runners: Sequence[Runner]) -> list[tuple[Runner, Cell]]:
+    # A variant of a flaky model may pass by luck.
+    if bug.not_a_bug or member.history.is_flaky:
+        return []
+    cells = [cell for cell in member.history.cells if cell.outcome.fails and cell.outcome is not Outcome.TIMEOUT]
+    shown = [cell for cell in cells if bug.is_shown_by(member, cell.environment.track)]
+    return [(runner, cell) for cell in shown if (runner := runner_for(cell.environment, runners))]
+
+
+class _Adviser:
+    def __init__(self, lab: Lab, bug: Bug, member: Member) -> None:
+        self._lab, self._id, self._advice = lab, member.reproducer_id, member.advised.advice
+        known = self._advice.workarounds
+        with lab.database.read() as connection:
+            self._original = smallest = load_reproducer(connection, self._id)
+            if member.minimized_id and member.minimized_id != self._id:
+                smallest = load_reproducer(connection, member.minimized_id)
+            self._known = {each: load_reproducer(connection, each.reproducer_id) for each in known}
+            runs = load_runs(connection, [each.reproducer_id for each in known])
+        self._subject = Subject(lab, bug, member, self._original, smallest)
+        self._passed: dict[tuple[Workaround, Environment], bool] = {
+            (each, run.environment): run.environment in member.advised.passes[each]
+            for each in known
+            for run in runs[each.reproducer_id]
+        }
+
+    def advise(self, places: list[tuple[Runner, Cell]]) -> None:
+        with self._lab.database.read() as connection:
+            failures = {cell.environment: last_failure(connection, self._id, cell) for _, cell in places}
+        searches = {
+            cell.environment: Search(self._subject, runner, cell.environment.chip, failures[cell.environment])
+            for runner, cell in places
+        }
+        new = [place for place in searches if place_key(place) not in self._advice.searched]
+        for place in new:
+            self._recheck(searches[place], place)
+            served = {each.kind for each in self._known if self._passed[each, place]}
+            lacking = [kind for kind in KINDS if kind not in served]
+            self._save(place, in_parallel(searches[place].find, lacking, self._lab.settings.jobs))
+        # What was found on one release is tried on the others too.
+        for place, search in searches.items():
+            self._recheck(search, place)
+        wrong = [failures[place] for place in new if failures[place].outcome is Outcome.MISMATCH]
+        explanations = self._advice.explanations or (self._explain(wrong[-1]) if wrong else ())
+
+        def concluded(advice: Advice) -> Advice:
+            searched = tuple(dict.fromkeys([*advice.searched, *map(place_key, new)]))
+            return replace(advice, searched=searched, explanations=advice.explanations or explanations)
+
+        with self._lab.database.write() as connection:
+            change_advice(connection, self._id, concluded)
+
+    def _recheck(self, search: Search, place: Environment) -> None:
+        untried = [each for each in self._known if (each, place) not in self._passed]
+        jobs = self._lab.settings.jobs
+        self._save(place, in_parallel(lambda each: search.trial(each, self._known[each]), untried, jobs))
+
+    def _save(self, place: Environment, trials: Sequence[Trial | None]) -> None:
+        for trial in filter(None, trials):
+            self._known[trial.workaround] = trial.reproducer
+            self._passed[trial.workaround, place] = trial.passed
+            with self._lab.database.write() as connection:
+                save_reproducer(connection, trial.reproducer)
+                for result in trial.results:
+                    append_run(connection, trial.reproducer.id, register_environment(connection, place), result)
+                change_advice(connection, self._id, self._with_known)
+
+    def _with_known(self, advice: Advice) -> Advice:
+        return replace(advice, workarounds=tuple(dict.fromkeys([*advice.workarounds, *self._known])))
+
+    def _explain(self, failure: Result) -> tuple[Explanation, ...]:
+        """On the original's numbers: in a tiny model one cause looks like another."""
+        original = self._original
+        has_graph = ONNX_FILE in original.files
+        # Rounding is unknown of a graph only when one of its values is beyond float16.
+        overflows = original.route is Route.ONNX and not original.rounding
+        evaluate = (lambda inputs: self._outputs_for(original, inputs)) if has_graph else None
+        inputs = original.options.normalize(original.inputs)
+        return explain(
+            Observed(original.expected, failure.outputs, inputs=inputs, evaluate=evaluate, overflows=overflows)
+        )
+
+    def _outputs_for(self, original: Reproducer, inputs: tuple[Array, ...]) -> Sequence[Array] | None:
+        model = original.files[ONNX_FILE]
+        names = [value.name for value in fed_inputs(parse_model(model))]
+        try:
+            return self._lab.reference.evaluate(model, dict(zip(names, inputs, strict=False))).outputs
+        except ModelError:
+            return None

@@ -1,0 +1,50 @@
+"""Finds the edge of a bug, by running the minimized model's nearest neighbours and trying the other chips."""
+
+from collections import defaultdict
+
+from triage.domain.advice import Boundary, Limit
+from triage.domain.products import PRODUCTS
+from triage.domain.reproducer import Reproducer
+from triage.domain.runs import Outcome, Route, RunnerKind
+from triage.reduce.case import Case
+from triage.reduce.neighbours import Neighbour, neighbours_of
+from triage.runners.protocol import Result
+from triage.workflows.judge import Judge, in_parallel, run_on, validated
+from triage.workflows.lab import Lab
+
+# Larger models have too many neighbours, and each tells less.
+_MAX_NODES = 8
+
+
+def boundary_of(lab: Lab, smallest: Reproducer, judge: Judge) -> Boundary | None:
+    """None where a single run would say too little, as of an intermittent failure."""
+    if judge.tries > 1 or len(smallest.ops) > _MAX_NODES or judge.failure.outcome is Outcome.TIMEOUT:
+        return None
+    with lab.progress.task("Trying its neighbours and the other chips"):
+        return Boundary(str(judge.runner.toolkit), _limits(lab, smallest, judge), _chips(lab, smallest, judge))
+
+
+def _limits(lab: Lab, smallest: Reproducer, judge: Judge) -> tuple[Limit, ...]:
+    def run(neighbour: Neighbour) -> Result | None:
+        valid = validated(lab.reference, neighbour.case)
+        return judge.run(valid.reproducer) if valid else None
+
+    neighbours = list(neighbours_of(Case.of(smallest))) if smallest.route is Route.ONNX else []
+    fails: dict[str, list[str]] = defaultdict(list)
+    passes: dict[str, list[str]] = defaultdict(list)
+    for neighbour, result in zip(neighbours, in_parallel(run, neighbours, lab.settings.jobs), strict=True):
+        if result and (result.outcome is Outcome.PASS or judge.is_alike(result)):
+            fails[neighbour.parameter].append(neighbour.own_value)
+            (passes if result.outcome is Outcome.PASS else fails)[neighbour.parameter].append(neighbour.value)
+    return tuple(Limit(name, tuple(dict.fromkeys(fails[name])), tuple(dict.fromkeys(passes[name]))) for name in fails)
+
+
+def _chips(lab: Lab, smallest: Reproducer, judge: Judge) -> tuple[tuple[str, str], ...]:
+    """A chip on which it fails in another way, or that the release does not know, is left out."""
+    runner = judge.runner
+    if any(environment.runner is RunnerKind.BOARD for environment in runner.environments({judge.chip})):
+        return ((judge.chip, judge.failure.outcome),)
+    chips = [chip for chip in PRODUCTS[runner.toolkit.product].chips if chip != judge.chip]
+    results = in_parallel(lambda chip: run_on(runner, smallest, chip), chips, lab.settings.jobs)
+    told = zip((judge.chip, *chips), (judge.failure, *results), strict=True)
+    return tuple((chip, each.outcome) for chip, each in told if each.outcome is Outcome.PASS or judge.is_alike(each))
