@@ -99,4 +99,6 @@ def fails_as_reported(outcome: Outcome, signature: Signature | None, reported: R
     if not reported.signatures:
         # All that is known is that it would not convert.
         return outcome in (Outcome.ERROR, Outcome.CRASH)
-    return signature is not None and any(map(signature.bears_out, reported.signatures))
+    # A poster may leave a crash's last words out, but a run here does not.
+    heard = (each for each in reported.signatures if signature and (signature.words or not each.words))
+    return signature is not None and any(map(signature.bears_out, heard))

@@ -15,13 +15,21 @@ _PROGRESS_BAR = re.compile(r"^I [\w ]{1,40}: {0,3}\d+%\|[^\n\]]{0,300}\]", re.MU
 
 _METHODS = "config|load_[a-z]+|build|export_rknn|init_runtime|inference|accuracy_analysis"
 # Where a new line would start, had the paste not lost its line breaks.
-_GLUED = re.compile(rf"(?<![A-Za-z0-9_])(?=E (?:(?:{_METHODS}|RKNN): |Catch exception|  +File \"))")
-_PREFIX = re.compile(rf"\s*(?:[ET] (?:({_METHODS}): )?)?")
+_LINE_STARTS = (
+    rf"[EWI] (?:(?:{_METHODS}|RKNN(?:API)? {{0,9}}): |Catch exception| {{2,9}}File \"|={{9}}|rknn[- ])",
+    r'File "[^"]{1,300}", line \d|(?<= )(?:[a-z_]\w{0,40}\.){2,8}[A-Z]\w{1,60}: ',
+    r"Ruler?: \w|Op type: \w|During handling of the above|terminate called |Aborted \(|Segmentation fault \(",
+)
+_GLUED = re.compile(rf"(?<![A-Za-z0-9_])(?={'|'.join(_LINE_STARTS)})")
+# Quotation marks and an editor's line number, then the toolkit's own mark.
+_PREFIX = re.compile(rf"[\s>]*+(?:\d{{1,5}}[.:|]?\s+)?(?:[ET] (?:({_METHODS}):(?: |$))?)?")
 _CAUGHT = re.compile(r"Catch exception when (load|build|init|export|inference)")
 _RULE = re.compile(r"\s*Ruler?: (\w+)")
 _DUMPED_OP = re.compile(r"\s*Op type: (\w+)")
 _FRAME = re.compile(r'\s*File "([^"]*)", line \d+, in (\S+)')
 _TOOLKIT_FILE = re.compile(r"(?:^|[/\\])rknn[/\\](?:api|base|utils)[/\\](?!rknn_log\.|rknn\.py)")
+_TRACEBACK = "Traceback (most recent call last)"
+_ELLIPSIS = re.compile(r"\s*[\[(]?(?:\.{3,}|…+)")
 _CHAINED = re.compile(r"During handling of the above|The above exception was the direct cause")
 _EXCEPTION = re.compile(r"(?<![\w.])(?:\w+\.){0,8}([A-Z]\w{0,60}(?:Error|Exception)|Exception)(?::\s*(.*)|$)", re.ASCII)
 _EXCEPTION_AFTER_FRAMES = re.compile(r"(?:\w+\.){1,8}([A-Z]\w+): (.*)|(StopIteration)$")
@@ -35,12 +43,21 @@ _SIGNALS = {
     "SIGILL": re.compile(r"illegal instruction|SIGILL|非法指令", re.I),
 }
 _STAGES = {"export_rknn": "export", "init": "init_runtime"}
-_WARNING = re.compile(r"^E RKNN: (?:\[[\d:.]+\] )?+(?!Unkown op target)(.*)", re.MULTILINE)
+_NATIVE_MARK = r"E RKNN(?:API)? {0,9}: ?(?:\[[\d:.]+\] ?)?+"
+_WARNING = re.compile(rf"^{_NATIVE_MARK}(?!Unkown op target)(.*)", re.MULTILINE)
+_NATIVE = re.compile(rf"\s*{_NATIVE_MARK}(.*)")
+# Printed in runs that pass, and around an error without being it.
+_NATIVE_NOISE = re.compile(r"Unkown op target|\W*$|\s*(?:API|DRV):|RKNN VERSION:|\s*(?:core_num|ori_|dilation_)")
+# The build goes on after this one, so it is the failure only where there is no other.
+_NOT_FATAL = "REGTASK"
+_BUILD_ENDED = re.compile(r"I rknn bui\w+ done")
 
-_AFTER_MESSAGE = re.compile(r"[\u3000-\u303f\u3400-\u9fff\uff00-\uffef`].*")
+# The poster's own words, or the runtime's standing advice.
+_AFTER_MESSAGE = re.compile(r"(?:[\u3000-\u303f\u3400-\u9fff\uff00-\uffef`]|, (?:please try updating|If using rknn)).*")
 _TENSORFLOW_OP = re.compile(r"/\w+' \(op: '\w+'\)")
 _QUOTED = re.compile(r"""(?<!\w)(?:'([^']*)(?:'|$)|"([^"]*)(?:"|$))""")
 _LABELLED_NAME = re.compile(r"\b((?:input|output|name|node|tensor|layer)s?\s?[:=]\s?)[^\s,)]+", re.I)
+_NAME_IN_BRACKETS = re.compile(r"\b([Nn]ode|arg) \([^()]{0,200}\)")
 _NAME_OR_NUMBER = re.compile(r"aten::\w+|[\w./\\:+-]+")
 
 
@@ -70,8 +87,9 @@ def warnings_in(log: str) -> tuple[str, ...]:
 
 
 def uncaught_exception(log: str) -> str | None:
-    match = _UNCAUGHT.search(log)
-    return match.group(1) if match else None
+    """What a run that crashed said of the cause: the compiler's error line, or else a C++ exception's type."""
+    crashes = [each.signature for each in failures_in(f"{log}\nAborted") if each.signature.is_crash]
+    return crashes[-1].message if crashes else None
 
 
 def plain_message(message: str) -> str:
@@ -88,6 +106,8 @@ def plain_message(message: str) -> str:
             return text
         return "_" + text[len(body) :]
 
+    native = _NATIVE.match(message)
+    message = _NAME_IN_BRACKETS.sub(r"\1 (_)", native[1] if native else message)
     text = _LABELLED_NAME.sub(r"\1_", _QUOTED.sub(quoted, _AFTER_MESSAGE.sub("", message)))
     text = re.sub(r"_(?:[\s,]{1,4}_)+,?", "_", _NAME_OR_NUMBER.sub(word, text))
     return " ".join(text.split()).rstrip(".;! ")[:200]
@@ -98,8 +118,7 @@ def failures_in(text: str) -> list[Failure]:
     reader = _Reader()
     for position, line in _lines(text):
         reader.read(line, position)
-    reader.finish_dump()
-    return reader.failures
+    return reader.finish()
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -114,94 +133,148 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 class _Reader:
     def __init__(self) -> None:
-        self.failures: list[Failure] = []
+        self._failures: list[Failure] = []
         self._context = Signature()
         self._in_traceback = False
         self._chained = False
         # Where a fusion dump starts, until an error claims it.
         self._dump: tuple[str, int] | None = None
+        # The first error of the compiler or the runtime, until it is seen what came of it.
+        self._native: Failure | None = None
+        self._not_fatal: Failure | None = None
 
-    def finish_dump(self) -> None:
-        """A dump with no exception after it: the paste ends there, or the error came first."""
-        if self._dump is None:
-            return
-        last = self.failures[-1] if self.failures else None
-        if last and last.signature.stage == "build" and not (last.signature.kind or last.signature.rule):
-            self.failures[-1] = replace(last, signature=_filled(last.signature, self._context))
-        else:
-            self._keep(self._context, *self._dump)
-        self._dump = None
+    def finish(self) -> list[Failure]:
+        self._finish_dump()
+        self._finish_native()
+        # A failure that was filled in late may have come to agree with an earlier one.
+        found, self._failures = self._failures, []
+        for failure in found or filter(None, [self._not_fatal]):
+            self._keep(failure.signature, failure.line, failure.position)
+        return self._failures
 
     def read(self, line: str, position: int) -> None:
+        if native := _NATIVE.match(line):
+            self._read_native(native[1], line, position)
+            return
         prefix = _PREFIX.match(line)
         assert prefix
         method, text = prefix.group(1), line[prefix.end() :]
         if method:
             self._context = replace(self._context, stage=stage_of(method))
-        if self._read_context(text, position):
-            return
-        match = _EXCEPTION_AFTER_FRAMES.match(text) if self._in_traceback else None
-        if match:
-            self._add(match.group(1) or match.group(3), match.group(2) or "", line, position)
-        elif (match := _EXCEPTION.search(text)) and (match.group(2) is not None or not match.start()):
-            if not (self._in_traceback and text.startswith("  ") and match.start() > 4):
-                self._add(match.group(1), match.group(2) or "", line, position)
-        elif uncaught := uncaught_exception(text):
-            self._keep(Signature(kind="SIGABRT", message=uncaught), line, position)
-        elif name := next((name for name, words in _SIGNALS.items() if words.search(text)), None):
-            self._keep(Signature(kind=name), line, position)
-        elif (method and not self._in_traceback and "version:" not in text) or _BARE_ERROR.match(text):
-            self._add(None, text, line, position)
+        if _BUILD_ENDED.match(text):
+            self._native = None
+        elif "rknn-toolkit" in text and text.startswith(("I ", "W ")):
+            self._finish_native()
+        if frame := _FRAME.match(text):
+            self._read_frame(*frame.groups())
+            text = text[frame.end() :]
+        if not self._read_context(text, position):
+            self._read_error(text, bool(method), line, position)
+
+    def _read_native(self, text: str, line: str, position: int) -> None:
+        if not _NATIVE_NOISE.match(text):
+            found = Failure(Signature(message=plain_message(text), ops=_operators_of(text)), line.strip(), position)
+            if text.startswith(_NOT_FATAL):
+                self._not_fatal = self._not_fatal or found
+            else:
+                self._native = self._native or found
+
+    def _read_frame(self, file: str, name: str) -> None:
+        self._in_traceback = True
+        if _TOOLKIT_FILE.search(file):
+            parts = name.split(".")
+            owner = parts[-2:-1] if len(parts) > 1 and parts[-2][:1].isupper() else []
+            # A paste may start after the line that names the stage.
+            stage = stage_of(parts[-1]) if owner == ["RKNNBase"] and re.fullmatch(_METHODS, parts[-1]) else None
+            function = ".".join([*owner, parts[-1]])
+            self._context = replace(self._context, stage=self._context.stage or stage, function=function)
 
     def _read_context(self, text: str, position: int) -> bool:
         context = self._context
         if caught := _CAUGHT.search(text):
             self._context = replace(context, stage=stage_of(caught.group(1)))
         elif rule := _RULE.match(text):
-            self.finish_dump()
-            self._context, self._dump = Signature(stage="build", rule=rule.group(1)), (text, position)
+            self._finish_dump()
+            self._context, self._dump = Signature(stage="build", rule=rule.group(1)), (rule.group(), position)
         elif op := _DUMPED_OP.match(text):
             self._context = replace(context, ops=tuple(dict.fromkeys((*context.ops, op.group(1))))[:20])
-        elif frame := _FRAME.match(text):
-            self._in_traceback = True
-            if _TOOLKIT_FILE.search(frame.group(1)):
-                parts = frame.group(2).split(".")
-                owner = parts[-2:-1] if len(parts) > 1 and parts[-2][:1].isupper() else []
-                self._context = replace(context, function=".".join([*owner, parts[-1]]))
-        elif _CHAINED.search(text):
-            self._chained = True
-        elif "Traceback (most recent call last)" in text:
+        elif self._in_traceback and _ELLIPSIS.match(text):
+            # The innermost frame may be among those left out.
+            self._context = replace(context, function=None)
+        elif _CHAINED.search(text) or _TRACEBACK in text:
+            self._chained |= bool(_CHAINED.search(text))
             self._in_traceback = True
         else:
             return False
         return True
 
+    def _read_error(self, text: str, is_marked: bool, line: str, position: int) -> None:
+        match = _EXCEPTION_AFTER_FRAMES.match(text.lstrip()) if self._in_traceback else None
+        if match:
+            self._add(match.group(1) or match.group(3), match.group(2) or "", line, position)
+        elif (match := _EXCEPTION.search(text)) and (match.group(2) is not None or not text[: match.start()].strip()):
+            if not (self._in_traceback and text.startswith("  ") and match.start() > 4):
+                self._add(match.group(1), match.group(2) or "", line, position)
+        elif uncaught := _UNCAUGHT.search(text):
+            self._crash(Signature(kind="SIGABRT", message=uncaught[1]), line, position)
+        elif name := next((name for name, words in _SIGNALS.items() if words.search(text)), None):
+            self._crash(Signature(kind=name), line, position)
+        elif (is_marked and text and not self._in_traceback and "version:" not in text) or _BARE_ERROR.match(text):
+            self._add(None, text, line, position)
+
+    def _crash(self, signature: Signature, line: str, position: int) -> None:
+        native, self._native = self._native, None
+        if native:
+            self._keep(replace(native.signature, kind=signature.kind), native.line, native.position)
+        else:
+            self._keep(signature, line, position)
+
     def _add(self, kind: str | None, message: str, line: str, position: int) -> None:
-        named = operators_in(_TENSORFLOW_OP.sub("", _AFTER_MESSAGE.sub("", message)))
-        found = replace(
-            self._context,
-            kind=kind,
-            message=plain_message(message) or None,
-            ops=tuple(dict.fromkeys(self._context.ops + named)),
-        )
-        last = self.failures[-1].signature if self.failures else None
-        self._dump = None
+        ops = tuple(dict.fromkeys(self._context.ops + _operators_of(message)))
+        found = replace(self._context, kind=kind, message=plain_message(message) or None, ops=ops)
+        native, self._native, self._dump = self._native, None, None
+        if native and kind == "Exception":
+            # All that the wrapper of the runtime says is an error code.
+            found = replace(found, message=native.signature.message, ops=native.signature.ops)
+        last = self._failures[-1].signature if self._failures else None
         if last and last.message == found.message and (self._chained or not last.kind):
             # The same words again, in a wrapper or with their traceback: keep the fuller reading.
-            self.failures[-1] = replace(self.failures[-1], signature=_filled(last, found))
+            self._failures[-1] = replace(self._failures[-1], signature=_filled(last, found))
         elif not (last and self._chained):
             self._keep(found, line, position)
         self._context = Signature() if kind else self._context
         self._in_traceback = self._chained = False
 
+    def _finish_native(self) -> None:
+        native, self._native = self._native, None
+        if native:
+            self._keep(native.signature, native.line, native.position)
+
+    def _finish_dump(self) -> None:
+        """A dump with no exception after it: the paste ends there, or the error came first."""
+        if self._dump is None:
+            return
+        # Of a traceback that is cut short, the last frame is not the innermost.
+        context = replace(self._context, function=None)
+        last = self._failures[-1] if self._failures else None
+        if last and last.signature.stage == "build" and not (last.signature.kind or last.signature.rule):
+            self._failures[-1] = replace(last, signature=_filled(last.signature, context))
+        else:
+            self._keep(context, *self._dump)
+        self._dump = None
+
     def _keep(self, signature: Signature, line: str, position: int) -> None:
         """A title often quotes part of the error that the log then gives in full."""
-        for place, known in enumerate(self.failures):
+        for place, known in enumerate(self._failures):
             if known.signature.agrees_with(signature):
-                self.failures[place] = replace(known, signature=_filled(known.signature, signature))
+                self._failures[place] = replace(known, signature=_filled(known.signature, signature))
                 return
-        if len(self.failures) < _MAX_FAILURES:
-            self.failures.append(Failure(signature, line.strip(), position))
+        if len(self._failures) < _MAX_FAILURES:
+            self._failures.append(Failure(signature, line.strip(), position))
+
+
+def _operators_of(message: str) -> tuple[str, ...]:
+    return operators_in(_TENSORFLOW_OP.sub("", _AFTER_MESSAGE.sub("", message)))
 
 
 def _filled(first: Signature, again: Signature) -> Signature:

@@ -12,7 +12,8 @@ CRASH = "crash"
 _GENERIC_MESSAGES = re.compile(
     r"dimensions must be|out of (?:range|bounds)|not in (?:list|container)|try match|object (?:has no|is not)|"
     r"not supported between|unsupported operand|unexpected keyword|could not (?:be )?broadcast|cannot reshape|"
-    r"values to unpack|division (?:or modulo )?by zero|referenced before assignment|ONNXRuntimeError",
+    r"values to unpack|division (?:or modulo )?by zero|referenced before assignment|ONNXRuntimeError|"
+    r"failed to (?:submit|config layer)|REGTASK|truth value of",
     re.IGNORECASE,
 )
 
@@ -35,8 +36,9 @@ class Signature:
         pairs = list(zip(self._parts, other._parts, strict=True))
         if not (self.is_crash and other.is_crash and CRASH in (self.kind, other.kind)):
             pairs.append((self.kind, other.kind))
-        # An error message, with or without its exception, is still not a crash or a mismatch.
-        if self.family and other.family and self.family != other.family:
+        # An error is not a crash or a mismatch, unless it is a bare line and the other ended on a line too.
+        both_speak = self.message and other.message and None in (self.kind, other.kind)
+        if self.family and other.family and self.family != other.family and not both_speak:
             return False
         if any(mine and theirs and mine != theirs for mine, theirs in pairs):
             return False
