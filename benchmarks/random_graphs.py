@@ -39,7 +39,9 @@ class _Graph:
         inputs = [source, *(each if isinstance(each, str) else self._constant(each) for each in operands)]
         self.nodes.append(helper.make_node(op, inputs, [f"{name}_output_0"], name, **attributes))
         inferred = onnx.shape_inference.infer_shapes(self.model()).graph.value_info
-        shape = [d.dim_value for each in inferred if each.name.startswith(name) for d in each.type.tensor_type.shape.dim]
+        shape = [
+            d.dim_value for each in inferred if each.name.startswith(name) for d in each.type.tensor_type.shape.dim
+        ]
         if shape and all(shape):
             self.shapes[f"{name}_output_0"] = shape
         else:

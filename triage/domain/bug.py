@@ -91,8 +91,24 @@ class Bug:
         """Whether the member's failures on that track are this bug's. A stand-in has to earn that."""
         if not member.stand_in:
             return True
-        runs = (run for cell in member.history.telling(track) for run in cell.failures)
-        return any(fails_as_reported(run.outcome, run.signature, each) for run in runs for each in self.reported)
+        return any(_stands_in(member.history, track, reported) for reported in self.reported)
+
+
+def _stands_in(history: History, track: Track, reported: Reported) -> bool:
+    cells = history.telling(track)
+    failing = {
+        cell.environment.version
+        for cell in cells
+        if any(fails_as_reported(run.outcome, run.signature, reported) for run in cell.failures)
+    }
+    # Wrong values in one release are no sign of the wrong values that were reported of another.
+    passed_over = reported.version in {cell.environment.version for cell in cells} - failing
+    return bool(failing) and (not passed_over or history.is_flaky or is_telling(reported))
+
+
+def is_telling(reported: Reported) -> bool:
+    """Whether a failure like the reported one is the same bug in whichever release it shows."""
+    return any(signature.rule or not signature.is_generic for signature in reported.signatures)
 
 
 def fails_as_reported(outcome: Outcome, signature: Signature | None, reported: Reported) -> bool:

@@ -1,5 +1,6 @@
 """The library of single-operator probes, made from the conformance cases of the installed onnx package."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cache
@@ -7,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
+from triage.domain.inputs import Shape
 from triage.domain.tensors import Array
 
 # The newest that rknn-toolkit2 takes. The package writes each case in its operator's latest opset.
@@ -16,6 +18,9 @@ NEWEST_OPSET = 19
 _IR_VERSION = 9
 _INPUT_TYPES = ("float32", "float16", "int64", "int32", "int8", "uint8", "bool")
 _NOT_REPEATABLE = ("Bernoulli", "Dropout", "Multinomial", "RandomNormalLike", "RandomUniformLike")
+_FOR_TRAINING = re.compile(r"^(?:sce|nllloss)_|training")
+# The words of a post, as the cases' names spell them.
+_SPELLINGS = {"双线性": "linear", "最近邻": "nearest", "三维": "3d", "3-d": "3d", "1-d": "1d", "dilat": "dilations"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,19 @@ class Probe:
     input: Array
     # By the package's own account. A probe is usable only if it still gives these in the older opset.
     outputs: tuple[Array, ...]
+
+    @property
+    def is_ordinary(self) -> bool:
+        return self.input.dtype == np.float32
+
+    def with_input_shape(self, shape: Shape) -> bytes:
+        """The same node on another input. Only running it shows whether its constants still fit."""
+        model = onnx.load_from_string(self.model)
+        (value,) = model.graph.input
+        value.CopyFrom(helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, shape))
+        for output in model.graph.output:
+            output.ClearField("type")
+        return model.SerializeToString()
 
     def is_borne_out_by(self, outputs: tuple[Array, ...]) -> bool:
         return all(
@@ -50,6 +68,18 @@ def probe_library() -> tuple[Probe, ...]:
     return tuple(sorted(filter(None, map(_probe_of, cases)), key=lambda probe: probe.name))
 
 
+def probes_of(op: str, text: str) -> list[Probe]:
+    """The likeliest first: float ones, then those whose names share most with the text, then the plainest."""
+    text = text.lower()
+    text += "".join(f" {word}" for spelling, word in _SPELLINGS.items() if spelling in text)
+
+    def rank(probe: Probe) -> tuple[bool, int, int]:
+        words = [word for word in probe.name.lower().split("_") if len(word) > 1 and word not in op.lower()]
+        return not probe.is_ordinary, -sum(word in text for word in words), len(words)
+
+    return sorted((probe for probe in probe_library() if probe.op == op), key=rank)
+
+
 def _probe_of(case: Any) -> Probe | None:
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
@@ -59,7 +89,13 @@ def _probe_of(case: Any) -> Probe | None:
     if len(graph.node) != 1 or graph.node[0].domain or not inputs or len(arrays) < len(inputs + outputs):
         return None
     op, first = graph.node[0].op_type, arrays[0]
-    if op in _NOT_REPEATABLE or first.dtype.name not in _INPUT_TYPES or "_expanded" in case.name:
+    name = case.name.removeprefix("test_")
+    if (
+        op in _NOT_REPEATABLE
+        or first.dtype.name not in _INPUT_TYPES
+        or "_expanded" in name
+        or _FOR_TRAINING.search(name)
+    ):
         return None
     for value, array in zip(graph.input[1:], arrays[1:], strict=False):
         graph.initializer.append(numpy_helper.from_array(array, value.name))
@@ -70,7 +106,6 @@ def _probe_of(case: Any) -> Probe | None:
     del model.opset_import[:]
     model.opset_import.add(domain="", version=opset)
     model.ir_version = _IR_VERSION
-    name = case.name.removeprefix("test_")
     return Probe(name, op, model.SerializeToString(), first, tuple(arrays[len(inputs) :]))
 
 

@@ -1,54 +1,73 @@
-"""Finding a stand-in for a model that was not posted, by trying candidates on the toolkit."""
+"""Stand-ins for a model that was not posted: rebuilt from its log, or taken from the probe library."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice, tee
+from dataclasses import replace
+from itertools import chain, islice, tee
 
-from triage.domain.bug import fails_as_reported
 from triage.domain.filing import Entry
+from triage.domain.inputs import Shape
 from triage.domain.operators import onnx_name
 from triage.domain.options import Options
 from triage.domain.products import TOOLKIT1
 from triage.domain.report import Reported
-from triage.domain.runs import Outcome, Route
-from triage.errors import ModelError, RunnerError
+from triage.domain.runs import Route
+from triage.errors import ModelError
 from triage.extract.reading import Candidate
 from triage.extract.snippets import Program, Snippet, Step
 from triage.runners.protocol import Runner
 from triage.standins.aten import programs_for
 from triage.standins.dumps import Dump
-from triage.standins.probes import Probe, probe_library
+from triage.standins.probes import Probe, probes_of
 from triage.standins.rebuild import variants_of
+from triage.standins.scaling import scaled_down
 from triage.workflows.lab import Lab
 from triage.workflows.onnx_intake import onnx_entry
 from triage.workflows.snippet_intake import snippet_entries
+from triage.workflows.standin_search import Search
 
-_SEARCH_SECONDS = 90
 _MAX_OPERATORS = 3
+# Of an operator's probes, how many are also tried on the shapes that the post gives.
+_MAX_RESHAPED = 4
 # 1.x reads nothing newer. For toolkit2, the first in which a dump's axes are mostly still attributes.
 _OPSETS = {TOOLKIT1: (9, 13)}
-_OTHER_OPSETS = (17, 12)
+_OTHER_OPSETS = (17, 12, 19)
 
 
-@dataclass
 class StandIns:
-    """The search for one report."""
+    """The search for one report, whose `text` and `shapes` say which probes to try first."""
 
-    lab: Lab
-    runners: Sequence[Runner]
-    options: Options
-    # Set once a search has had to be put off, for want of a runner of this product.
-    waits_for: str | None = None
+    def __init__(
+        self, lab: Lab, runners: Sequence[Runner], options: Options, text: str = "", shapes: Sequence[Shape] = ()
+    ) -> None:
+        self._lab, self._options, self._text, self._shapes = lab, options, text, shapes
+        self._search = Search(lab, runners)
+
+    @property
+    def waits_for(self) -> str | None:
+        return self._search.waits_for
 
     def rebuilt(self, dumps: Sequence[Dump], reported: Reported) -> Entry | None:
-        """The first variant that fails as the log did, or else the plainest, which then shows as not doing so."""
-        variants, searched = tee(entry for dump in dumps for entry in self._variants(dump, reported))
+        """A model that fails as the log did, or else the plainest, which then shows as not doing so."""
+        small = [each for dump in dumps if dump.rule and (each := scaled_down(dump))]
+        quick = [dump for dump in dumps if not (dump.rule and scaled_down(dump))] + small
+        variants, searched = tee(entry for dump in quick for entry in self._variants(dump, reported))
         first_two = list(islice(variants, 2))
-        found = self._first_failing(searched, reported) if len(first_two) > 1 else None
-        return found or next(iter(first_two), None)
+        if not any(dump.rule for dump in dumps) and len(first_two) < 2:
+            # With nothing to choose from, the runs that every reproducer gets decide.
+            return next(iter(first_two), None)
+        large = [entry for dump in dumps if dump not in quick for entry in islice(self._variants(dump, reported), 1)]
+        probes = self._probes([node.op for dump in dumps for node in dump.nodes], reported)
+        if found := self._search.first_failing(chain(searched, probes), reported):
+            return found
+        if large and (found := self._search.first_failing(large, reported)):
+            return found
+        usable = (each for each in (*large, *first_two) if each.reproducer.id not in self._search.too_slow)
+        plainest = next(usable, None)
+        if plainest and self._search.is_spent:
+            cut_short = "the search for a closer model ran out of time (TRIAGE_SEARCH_TIMEOUT)"
+            return replace(plainest, assumptions=(*plainest.assumptions, cut_short))
+        return plainest
 
     def probe(self, operators: Sequence[str], reported: Reported) -> Entry | None:
         """A probe that fails as reported. Where that cannot be tried here, an unconfirmed one."""
@@ -56,55 +75,60 @@ class StandIns:
             return None
         if operators[0].startswith("aten::"):
             return self._torch_operator(operators[0], reported)
-        ops = list(dict.fromkeys(onnx_name(op) for op in operators))[:_MAX_OPERATORS]
-        probes = [probe for op in ops for probe in probe_library() if probe.op == op]
-        entries, searched = tee(filter(None, (probe_entry(self.lab, probe) for probe in probes)))
-        found = self._first_failing((replace(entry, stand_in=True) for entry in searched), reported)
-        if found or (self._runners_for(reported) and not reported.needs_board):
-            return found
-        return next((replace(entry, stand_in=True) for entry in entries), None)
+        entries, searched = tee(self._probes(operators, reported))
+        first = next(entries, None)
+        found = first and self._search.first_failing(searched, reported)
+        return found or (first if reported.needs_board or not self._search.runners_for(reported) else None)
 
     def _variants(self, dump: Dump, reported: Reported) -> Iterator[Entry]:
         for opset in _OPSETS.get(reported.product, _OTHER_OPSETS):
             any_valid = False
             for variant in variants_of(dump, opset):
                 with suppress(ModelError):
-                    entry = onnx_entry(self.lab.reference, variant.model, self.options)
+                    entry = onnx_entry(self._lab.reference, variant.model, self._options)
                     any_valid = True
                     yield replace(entry, assumptions=(*variant.assumptions, *entry.assumptions), stand_in=True)
             if any_valid:
                 return
+
+    def _probes(self, operators: Sequence[str], reported: Reported) -> Iterator[Entry]:
+        for op in list(dict.fromkeys(filter(None, map(onnx_name, operators))))[:_MAX_OPERATORS]:
+            probes = probes_of(op, self._text)
+            if not any(signature.words for signature in reported.signatures):
+                # Most operators fail on some rare type, which a post that quotes no error is hardly about.
+                probes = [probe for probe in probes if probe.is_ordinary] or probes
+            for probe in probes[:_MAX_RESHAPED]:
+                yield from filter(None, (self._on_shape(probe, shape) for shape in self._shapes[:2]))
+            for probe in probes:
+                if entry := probe_entry(self._lab, probe):
+                    yield self._with_options(probe, replace(entry, stand_in=True))
+
+    def _on_shape(self, probe: Probe, shape: Shape) -> Entry | None:
+        try:
+            entry = onnx_entry(self._lab.reference, probe.with_input_shape(shape), self._options)
+        except ModelError:
+            return None
+        assumptions = (_origin(probe), f"input shape {list(shape)}, from the text", *entry.assumptions)
+        return replace(entry, label=probe.name, assumptions=assumptions, stand_in=True)
+
+    def _with_options(self, probe: Probe, plain: Entry) -> Entry:
+        """The poster's quantization or optimization level may be what sets the failure off."""
+        if self._options != Options():
+            with suppress(ModelError):
+                entry = onnx_entry(self._lab.reference, probe.model, self._options, [probe.input])
+                return replace(plain, reproducer=entry.reproducer, assumptions=(*plain.assumptions, *entry.assumptions))
+        return plain
 
     def _torch_operator(self, operator: str, reported: Reported) -> Entry | None:
         note = Step("", (f"a stand-in: {operator} alone, with made-up arguments",))
         programs = tuple(Program((*map(Step, lines), note), ()) for lines in programs_for(operator))
         candidate = Candidate(operator, Snippet("pytorch", programs, None, False, ()), (Route.PYTORCH,), False)
         try:
-            return replace(snippet_entries(self.lab, candidate, Options(), reported)[-1], stand_in=True, is_random=True)
+            return replace(
+                snippet_entries(self._lab, candidate, Options(), reported)[-1], stand_in=True, is_random=True
+            )
         except ModelError:
             return None
-
-    def _runners_for(self, reported: Reported) -> list[Runner]:
-        """The reported release first, and then from the newest down."""
-        own = [runner for runner in self.runners if runner.toolkit.product == reported.product]
-        return sorted(own, key=lambda runner: runner.toolkit.version == reported.version)[::-1]
-
-    def _first_failing(self, entries: Iterable[Entry], reported: Reported) -> Entry | None:
-        runners = self._runners_for(reported)
-        if not runners:
-            self.waits_for = reported.product
-            return None
-        deadline, jobs = time.monotonic() + _SEARCH_SECONDS, self.lab.settings.jobs
-        with self.lab.progress.task("Looking for a model that fails as reported"), ThreadPoolExecutor(jobs) as pool:
-            for runner, waiting in zip(runners, tee(entries, len(runners)), strict=True):
-                while time.monotonic() < deadline and (window := list(islice(waiting, jobs))):
-                    runs = [pool.submit(runner.run, entry.reproducer, reported.track.chip) for entry in window]
-                    for entry, result in zip(window, (run.result() for run in runs), strict=True):
-                        if result.outcome is Outcome.INFRA:
-                            raise RunnerError(result.reason or "the runner failed")
-                        if fails_as_reported(result.outcome, result.signature, reported):
-                            return entry
-        return None
 
 
 def probe_entry(lab: Lab, probe: Probe) -> Entry | None:
@@ -113,6 +137,9 @@ def probe_entry(lab: Lab, probe: Probe) -> Entry | None:
         entry = onnx_entry(lab.reference, probe.model, Options(), [probe.input])
     except ModelError:
         return None
-    assumption = f"a stand-in: ONNX's conformance case {probe.name}, with every input but the first made constant"
     usable = probe.is_borne_out_by(entry.reproducer.expected)
-    return Entry(entry.reproducer, label=probe.name, assumptions=(assumption,), is_minimal=True) if usable else None
+    return Entry(entry.reproducer, label=probe.name, assumptions=(_origin(probe),), is_minimal=True) if usable else None
+
+
+def _origin(probe: Probe) -> str:
+    return f"a stand-in: ONNX's conformance case {probe.name}, with every input but the first made constant"

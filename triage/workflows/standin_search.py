@@ -1,0 +1,82 @@
+"""Trying candidates on the toolkit, within a budget, until one fails as was reported."""
+
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, tee
+
+from triage.domain.bug import fails_as_reported, is_telling
+from triage.domain.filing import Entry
+from triage.domain.products import version_key
+from triage.domain.report import Reported
+from triage.domain.runs import Outcome
+from triage.errors import RunnerError
+from triage.runners.protocol import Runner
+from triage.workflows.lab import Lab
+
+# The share of the budget that one run may take.
+_ONE_RUN = 1 / 4
+_BUDGET = 30.0
+
+
+class Search:
+    """All the searching for one report shares one budget. Starting a toolkit is not charged to it."""
+
+    def __init__(self, lab: Lab, runners: Sequence[Runner]) -> None:
+        self._lab, self._runners = lab, runners
+        self._seconds_left = _BUDGET
+        self._run_timeout = min(lab.settings.run_timeout, _BUDGET * _ONE_RUN)
+        # Set once a search has had to be put off, for want of a runner of this product.
+        self.waits_for: str | None = None
+        self.too_slow: set[str] = set()
+
+    @property
+    def is_spent(self) -> bool:
+        return self._seconds_left <= 0
+
+    def runners_for(self, reported: Reported) -> list[Runner]:
+        """The reported release or its neighbours, and for a failure that tells bugs apart, the others after them."""
+        own = [runner for runner in self._runners if runner.toolkit.product == reported.product]
+        newest_first = sorted(own, key=lambda runner: runner.toolkit.order, reverse=True)
+        if reported.version is None:
+            return newest_first
+        versions, wanted = [version_key(each.toolkit.version) for each in own], version_key(reported.version)
+        older, newer = [each for each in versions if each <= wanted], [each for each in versions if each >= wanted]
+        nearest = {max(older, default=None), min(newer, default=None)}
+        near = [runner for runner in newest_first if version_key(runner.toolkit.version) in nearest]
+        return near + [runner for runner in newest_first if runner not in near and is_telling(reported)]
+
+    def first_failing(self, entries: Iterable[Entry], reported: Reported) -> Entry | None:
+        """Raises RunnerError if a runner is broken."""
+        runners = self.runners_for(reported)
+        if not runners:
+            self.waits_for = reported.product
+            return None
+        with self._lab.progress.task("Looking for a model that fails as reported"):
+            for runner, waiting in zip(runners, tee(entries, len(runners)), strict=True):
+                if found := self._on(runner, waiting, reported):
+                    return found
+        return None
+
+    def _on(self, runner: Runner, entries: Iterable[Entry], reported: Reported) -> Entry | None:
+        jobs = self._lab.settings.jobs
+        entries = (entry for entry in entries if entry.reproducer.id not in self.too_slow)
+        with ThreadPoolExecutor(jobs) as pool:
+            while not self.is_spent:
+                runner.start()
+                started = time.monotonic()
+                window = list(islice(entries, jobs))
+                chip, limit = reported.track.chip, self._run_timeout
+                runs = [pool.submit(runner.run, entry.reproducer, chip, timeout=limit) for entry in window]
+                results = [run.result() for run in runs]
+                self._seconds_left -= time.monotonic() - started
+                for entry, result in zip(window, results, strict=True):
+                    if result.outcome is Outcome.INFRA:
+                        raise RunnerError(result.reason or "the runner failed")
+                    if result.outcome is Outcome.TIMEOUT:
+                        self.too_slow.add(entry.reproducer.id)
+                    elif fails_as_reported(result.outcome, result.signature, reported):
+                        return entry
+                if not window:
+                    break
+        return None
