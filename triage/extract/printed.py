@@ -10,7 +10,7 @@ import numpy as np
 from triage.domain.tensors import Array
 from triage.extract.pasting import without_numbers
 
-_START = re.compile(r"(?<![\w\[\]])\[(?=\s{0,20}[\[\d.+-])")
+_START = re.compile(r"(?<![\w\[\])])\[(?=\s{0,20}[\[\d.+-])")
 _TOKEN = re.compile(r"[\s,]{0,200}(\[|\]|\.\.\.|…|[-+]?(?:\d{1,20}\.?\d{0,30}(?:e[-+]?\d{1,3})?|nan|inf))")
 _MAX_RANK = 6
 _MAX_TENSORS = 200
@@ -51,13 +51,19 @@ def printed_tensors(text: str) -> list[Printed]:
 
 def output_pairs(prose: str) -> list[tuple[Printed, Printed]]:
     """Each as expected, then actual."""
-    tensors = [each for each in printed_tensors("\n".join(without_numbers(prose.split("\n")))) if each.role != "input"]
+    printed = printed_tensors("\n".join(without_numbers(prose.split("\n"))))
+    tensors = [each for each in printed if each.role != "input" and not _is_whole_and_short(each.values)]
     pairs, taken = [], None
     for first, second in pairwise(tensors):
         if first is not taken and {first.role, second.role} == {"expected", "actual"}:
             pairs.append((first, second) if first.role == "expected" else (second, first))
             taken = second
     return pairs
+
+
+def _is_whole_and_short(values: Array) -> bool:
+    """Such as an index, a shape or a list of means."""
+    return values.ndim == 1 and values.size <= _MAX_RANK and not (values % 1).any()
 
 
 def _role(lead_in: str) -> str | None:
