@@ -12,9 +12,11 @@ from triage.domain.operators import onnx_operators, operators_in
 
 _MAX_NODES = 40
 _FUSION_START = re.compile(r"\bRuler?: (\w+)")
+# Where an attribute's value ends in a paste that has lost its line breaks.
+_NEXT_PART = r" \w{1,40} : | Op type: | [EW] (?:You can|build: )"
 _FUSION_PART = re.compile(
     r"Op type: (?P<op>\w+)|Op name: \S+|(?P<section>Input|Output|Attribute):"
-    r"|(?<!\S)(?P<name>\S{1,300}) : (?P<value>\[[^\]\n]{0,300}\]|[^\n]{0,200})"
+    rf"|(?<!\S)(?P<name>\S{{1,300}}) : (?P<value>\[[^\]\n]{{0,300}}\]|(?:(?!{_NEXT_PART})[^\n]){{0,200}})"
     r"|(?P<end>Traceback|You can add|```|\bRuler?: )"
 )
 _LAYER_START = re.compile(r"(?<!W RKNN: )(?<!W RKNN: \[\d\d:\d\d:\d\d\.\d{3}\] )Failed to config layer")

@@ -103,10 +103,20 @@ def _probe_of(case: Any) -> Probe | None:
     opset = min(NEWEST_OPSET, model.opset_import[0].version)
     if not onnx.defs.has(op, opset):
         return None
+    if op == "GridSample" and not _respelled_for_images(graph.node[0], first):
+        return None
     del model.opset_import[:]
     model.opset_import.add(domain="", version=opset)
     model.ir_version = _IR_VERSION
     return Probe(name, op, model.SerializeToString(), first, tuple(arrays[len(inputs) :]))
+
+
+def _respelled_for_images(node: onnx.NodeProto, image: Array) -> bool:
+    """Before opset 20, GridSample takes only four axes, and calls its modes bilinear and bicubic."""
+    for attribute in node.attribute:
+        if attribute.name == "mode" and attribute.s in (b"linear", b"cubic"):
+            attribute.s = b"bi" + attribute.s
+    return image.ndim == 4
 
 
 def _array(value: Any) -> Array | None:

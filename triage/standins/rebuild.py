@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from triage.domain.inputs import MAX_ELEMENTS, Shape
-from triage.domain.operators import onnx_operators, operators_in
+from triage.domain.operators import onnx_name, onnx_operators, operators_in
 from triage.domain.tensors import Array
 from triage.standins.dumps import Dump, DumpedNode, Tensor
 from triage.standins.parameters import parameters_of
@@ -35,24 +35,29 @@ _BINARY = ("Add", "Sub", "Mul", "Div")
 # The toolkit marks a tensor that it has reshaped to four axes.
 _RESHAPED = re.compile(r"[_-]rs\d*$")
 _AXIS_ATTRIBUTES = ("axis", "axes")
+# The other way to four axes: a fifth, of size 1, is taken off the front.
+_DROPPED_BATCH = -1
+# The toolkit's own operators, such as exSoftmax13, which no model can hold.
+_OWN_OPERATOR = re.compile(r"ex([A-Z][A-Za-z]+)\d*")
 
 
 @dataclass(frozen=True)
 class Rebuilt:
     model: bytes
     assumptions: tuple[str, ...]
+    choice: "Choice"
 
 
 @dataclass(frozen=True)
-class _Choice:
-    # The unit axis that the toolkit is taken to have added.
+class Choice:
+    # The unit axis that the toolkit is taken to have added, or _DROPPED_BATCH.
     added_axis: int | None
     producers: bool
     constant: str | None
     consumer: str | None
 
 
-def variants_of(dump: Dump, opset: int) -> Iterator[Rebuilt]:
+def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[Rebuilt]:
     """The plainest first. Some will be invalid, which only running them shows."""
     nodes = _completed(dump)
     tensors = [tensor for node in nodes for tensor in node.inputs + node.outputs]
@@ -67,7 +72,7 @@ def variants_of(dump: Dump, opset: int) -> Iterator[Rebuilt]:
         axis for axis in (2, 1, 3, 0) if reshaped and all(shape[axis : axis + 1] == (1,) for shape in reshaped)
     ]
     dimensions: tuple[list[Any], ...] = (
-        [*unit_axes[:2], None],
+        [*unit_axes[:2], None, *([_DROPPED_BATCH] if reshaped else [])],
         [True, False] if any(map(_producer_of, free)) else [False, True],
         [None, *(tensor.name for tensor in free[:3] if len(free) > 1)],
         [None, "Relu", "Reshape"],
@@ -79,11 +84,11 @@ def variants_of(dump: Dump, opset: int) -> Iterator[Rebuilt]:
     supplied = [node.op for node in nodes[len(dump.nodes) :]]
     common = [f"a stand-in, rebuilt from {dump.origin}", *dump.assumptions]
     common += [f"{', '.join(supplied)} added from the rule's name, as the dump is cut short"] if supplied else []
-    for pick in picks[:MAX_VARIANTS]:
-        choice = _Choice(*(options[place] for options, place in zip(dimensions, pick, strict=True)))
+    choices = [Choice(*(options[place] for options, place in zip(dimensions, pick, strict=True))) for pick in picks]
+    for choice in [only] if only else choices[:MAX_VARIANTS]:
         try:
             builder = _Builder(choice)
-            yield Rebuilt(builder.build(nodes, opset), (*common, *builder.assumptions))
+            yield Rebuilt(builder.build(nodes, opset), (*common, *builder.assumptions), choice)
         except (ValueError, TypeError, IndexError, OverflowError):
             continue  # an attribute or shape that ONNX cannot hold
 
@@ -92,7 +97,7 @@ def _completed(dump: Dump) -> list[DumpedNode]:
     """A rule such as fuse_matmul_softmax_matmul_to_sdpa lists the nodes that a cut-off dump would go on with."""
     by_word = {op.lower(): op for op in onnx_operators()}
     named = [by_word[word] for word in (dump.rule or "").partition("_to_")[0].split("_") if word in by_word]
-    nodes = [replace(node, inputs=list(node.inputs), outputs=list(node.outputs)) for node in dump.nodes]
+    nodes = list(map(_in_onnx_terms, dump.nodes))
     is_cut_off = not nodes[-1].outputs or (dump.rule or "").startswith("fuse_")
     further = named[len(nodes) :] if is_cut_off and named[: len(nodes)] == [node.op for node in nodes] else []
     for place, op in enumerate(further):
@@ -103,6 +108,11 @@ def _completed(dump: Dump) -> list[DumpedNode]:
         operands += [result.shape] if op in _BINARY else []
         nodes.append(DumpedNode(op, [result, *(Tensor(f"operand{place}", shape) for shape in operands)]))
     return nodes
+
+
+def _in_onnx_terms(node: DumpedNode) -> DumpedNode:
+    own = _OWN_OPERATOR.fullmatch(node.op)
+    return DumpedNode((own and onnx_name(own[1])) or node.op, list(node.inputs), list(node.outputs), node.attributes)
 
 
 def _result_shape(node: DumpedNode) -> Shape:
@@ -128,7 +138,7 @@ def _producer_of(tensor: Tensor) -> str | None:
 
 
 class _Builder:
-    def __init__(self, choice: _Choice) -> None:
+    def __init__(self, choice: Choice) -> None:
         self.assumptions: list[str] = []
         self._choice = choice
         self._nodes: list[onnx.NodeProto] = []
@@ -148,7 +158,10 @@ class _Builder:
             inputs += ["" if value is None else self._constant(value) for value in parameters or ()]
             outputs = [tensor.name for tensor in node.outputs] or [f"output{place}"]
             names.update({name: f"/{node.op}_{place}_output_{index}" for index, name in enumerate(outputs)})
-            self._nodes.append(helper.make_node(node.op, inputs, [names[name] for name in outputs], **node.attributes))
+            # The toolkit adds attributes of its own.
+            known = onnx.defs.get_schema(node.op).attributes.keys() | set(_AXIS_ATTRIBUTES)
+            attributes = {name: value for name, value in node.attributes.items() if name in known}
+            self._nodes.append(helper.make_node(node.op, inputs, [names[name] for name in outputs], **attributes))
         read = {name for node in self._nodes for name in node.input}
         ends = [self._consumed(name) for node in list(self._nodes) for name in node.output if name not in read]
         results = [onnx.ValueInfoProto(name=name) for name in ends]
@@ -161,17 +174,24 @@ class _Builder:
         added = self._choice.added_axis
         if added is None:
             return node
-        self._assume(f"axis {added} is taken to be one that the toolkit added")
+        dropped = added == _DROPPED_BATCH
+        change = "to have dropped a first axis of size 1" if dropped else f"to have added axis {added}"
+        self._assume(f"the toolkit is taken {change}")
 
         def restored(tensor: Tensor) -> Tensor:
-            has_it = len(tensor.shape) == 4 and tensor.shape[added] == 1
-            shape = tensor.shape[:added] + tensor.shape[added + 1 :] if has_it else tensor.shape
+            shape = tensor.shape
+            if len(shape) == 4 and (dropped or shape[added] == 1):
+                shape = (1, *shape) if dropped else shape[:added] + shape[added + 1 :]
             return Tensor(_RESHAPED.sub("", tensor.name), shape)
 
         def shifted(value: Any) -> Any:
-            return list(map(shifted, value)) if isinstance(value, list) else value - (value > added)
+            if isinstance(value, list):
+                return list(map(shifted, value))
+            return value + (value >= 0) if dropped else value - (value > added)
 
         attributes = {k: shifted(v) if k in _AXIS_ATTRIBUTES else v for k, v in node.attributes.items()}
+        if perm := attributes.get("perm"):
+            attributes["perm"] = [0] * dropped + [shifted(axis) for axis in perm if axis != added]
         return DumpedNode(node.op, list(map(restored, node.inputs)), list(map(restored, node.outputs)), attributes)
 
     def _data(self, tensor: Tensor) -> str:

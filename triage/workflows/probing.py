@@ -1,60 +1,56 @@
 """Runs the probe library on every release, and files what changes between them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from dataclasses import replace
 
 from triage.domain.filing import Entry, Filing
 from triage.domain.operators import onnx_name
-from triage.domain.products import PRODUCTS, Toolkit
+from triage.domain.products import Toolkit
 from triage.domain.report import Post, Report, Reported, ReportState
 from triage.domain.reproducer import digest
-from triage.domain.signature import Signature
+from triage.domain.runs import Outcome
 from triage.errors import InputError, RunnerError
 from triage.runners.protocol import Result, Runner
+from triage.standins.changes import Group, groups_of
 from triage.standins.probes import probe_library
 from triage.store import reports
 from triage.store.filings import bug_with_original, file_report, filed_under
 from triage.store.merges import root_of
+from triage.store.probes import load_probe_results, save_probe_result
+from triage.store.runs import register_environment
 from triage.store.verdicts import Document, documents
 from triage.workflows.lab import Lab
 from triage.workflows.standin_intake import probe_entry
 from triage.workflows.updating import bring_up_to_date
 
-
-@dataclass
-class _Group:
-    """Probes that change at the same releases, and fail in the same way."""
-
-    product: str
-    signature: Signature
-    entries: list[Entry] = field(default_factory=list)
+# A probe takes well under a second.
+_TIMEOUT = 60
 
 
 def probe(lab: Lab, runners: Sequence[Runner], operators: Sequence[str] = ()) -> Document:
     """One run of each probe picks the suspects. They are then confirmed like any reproducer."""
     entries = _entries(lab, operators)
     by_toolkit = {runner.toolkit: runner for runner in reversed(runners)}
-    results: dict[Toolkit, list[Result]] = {}
+    results: dict[Toolkit, dict[str, Result]] = {}
     faults: list[str] = []
     for toolkit in sorted(by_toolkit, key=lambda toolkit: toolkit.order):
         try:
-            results[toolkit] = _run_all(lab, by_toolkit[toolkit], entries)
+            results[toolkit] = _results_on(lab, by_toolkit[toolkit], entries, faults)
         except RunnerError as error:
             faults.append(str(error))
-    groups = _groups(entries, results)
+    groups = groups_of(entries, results)
     bug_ids = list(dict.fromkeys(bug_id for group in groups for bug_id in _file(lab, group)))
     faults += bring_up_to_date(lab, bug_ids, runners).faults
     with lab.database.read() as connection:
         bugs = documents(connection, list({root_of(connection, bug_id) for bug_id in bug_ids}))
     return {
         "probes": len(entries),
-        "outcomes": {str(toolkit): Counter(each.outcome for each in found) for toolkit, found in results.items()},
+        "outcomes": {str(toolkit): Counter(r.outcome for r in found.values()) for toolkit, found in results.items()},
         "changed": sum(len(group.entries) for group in groups),
         "bugs": list(bugs.values()),
-        "faults": faults,
+        "faults": list(dict.fromkeys(faults)),
     }
 
 
@@ -65,40 +61,39 @@ def _entries(lab: Lab, operators: Sequence[str]) -> list[Entry]:
             if not any(each.op == onnx_name(word) for each in library):
                 raise InputError(f"There are no probes of an operator {word!r}.")
         chosen = [each for each in library if not operators or each.op in map(onnx_name, operators)]
-        return list(filter(None, pool.map(lambda each: probe_entry(lab, each), chosen)))
+        entries = filter(None, pool.map(lambda each: probe_entry(lab, each), chosen))
+        # Some cases differ only in their names.
+        return list({entry.reproducer.id: entry for entry in entries}.values())
 
 
-def _run_all(lab: Lab, runner: Runner, entries: list[Entry]) -> list[Result]:
-    chip = PRODUCTS[runner.toolkit.product].default_chip
-    results: list[Result] = []
-    with lab.progress.task(f"Probing {runner.toolkit}") as advance, ThreadPoolExecutor(lab.settings.jobs) as pool:
-        runner.start()
-        for result in pool.map(lambda entry: runner.run(entry.reproducer, chip), entries):
-            results.append(replace(result, log="", outputs=()))
-            advance(len(results), len(entries))
-    return results
+def _results_on(lab: Lab, runner: Runner, entries: list[Entry], faults: list[str]) -> dict[str, Result]:
+    """Runs only what this environment has not run before, and saves each result as it comes."""
+    runner.start()
+    environment = runner.environments(set())[0]
+    with lab.database.write() as connection:
+        environment_id = register_environment(connection, environment)
+        results = load_probe_results(connection, environment_id)
+    due = [entry.reproducer for entry in entries if entry.reproducer.id not in results]
+    timeout = min(_TIMEOUT, lab.settings.run_timeout)
+    pool = ThreadPoolExecutor(lab.settings.jobs)
+    try:
+        with lab.progress.task(f"Probing {runner.toolkit}") as advance:
+            runs = pool.map(lambda reproducer: runner.run(reproducer, environment.chip, timeout=timeout), due)
+            for done, (reproducer, result) in enumerate(zip(due, runs, strict=True), 1):
+                results[reproducer.id] = Result(result.outcome, signature=result.signature)
+                if result.outcome is Outcome.INFRA:
+                    faults.append(f"A probe on {runner.toolkit} says nothing: {result.reason}")
+                elif result.outcome is not Outcome.TIMEOUT:
+                    with lab.database.write() as connection:
+                        save_probe_result(connection, environment_id, reproducer.id, result)
+                advance(done, len(due))
+    finally:
+        # Not waited for: on Ctrl-C, closing the lab ends whatever still runs.
+        pool.shutdown(wait=False, cancel_futures=True)
+    return {entry.reproducer.id: results[entry.reproducer.id] for entry in entries}
 
 
-def _groups(entries: list[Entry], results: dict[Toolkit, list[Result]]) -> list[_Group]:
-    groups: dict[object, _Group] = {}
-    for place, entry in enumerate(entries):
-        by_product = defaultdict(list)
-        for toolkit, found in results.items():
-            if found[place].outcome.says_something:
-                by_product[toolkit.product].append((toolkit, found[place]))
-        for product, told in by_product.items():
-            flips = [(old, new, at) for (_, old), (at, new) in pairwise(told) if old.outcome.fails != new.outcome.fails]
-            if not flips:
-                continue
-            signature = flips[-1][0].signature or flips[-1][1].signature or Signature()
-            # A telling failure is one fault whatever the operator. A mismatch or a bare crash need not be.
-            cause = (signature.family, entry.reproducer.ops) if signature.is_generic else replace(signature, ops=())
-            key = product, cause, tuple((at, new.outcome.fails) for _, new, at in flips)
-            groups.setdefault(key, _Group(product, signature)).entries.append(entry)
-    return list(groups.values())
-
-
-def _file(lab: Lab, group: _Group) -> list[int]:
+def _file(lab: Lab, group: Group) -> list[int]:
     """Returns the bugs that hold the group's probes. Those filed by an earlier probing stay where they are."""
     with lab.database.write() as connection:
         known = {entry.label: bug_with_original(connection, entry.reproducer.id) for entry in group.entries}

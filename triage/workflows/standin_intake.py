@@ -1,9 +1,10 @@
 """Stand-ins for a model that was not posted: rebuilt from its log, or taken from the probe library."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice, tee
+from functools import partial
+from itertools import chain, islice, product, tee
 
 from triage.domain.filing import Entry
 from triage.domain.inputs import Shape
@@ -19,7 +20,7 @@ from triage.runners.protocol import Runner
 from triage.standins.aten import programs_for
 from triage.standins.dumps import Dump
 from triage.standins.probes import Probe, probes_of
-from triage.standins.rebuild import variants_of
+from triage.standins.rebuild import Rebuilt, variants_of
 from triage.standins.scaling import scaled_down
 from triage.workflows.lab import Lab
 from triage.workflows.onnx_intake import onnx_entry
@@ -42,6 +43,7 @@ class StandIns:
     ) -> None:
         self._lab, self._options, self._text, self._shapes = lab, options, text, shapes
         self._search = Search(lab, runners)
+        self._at_full_size: dict[str, Callable[[], list[Entry]]] = {}
 
     @property
     def waits_for(self) -> str | None:
@@ -49,20 +51,20 @@ class StandIns:
 
     def rebuilt(self, dumps: Sequence[Dump], reported: Reported) -> Entry | None:
         """A model that fails as the log did, or else the plainest, which then shows as not doing so."""
-        small = [each for dump in dumps if dump.rule and (each := scaled_down(dump))]
-        quick = [dump for dump in dumps if not (dump.rule and scaled_down(dump))] + small
-        variants, searched = tee(entry for dump in quick for entry in self._variants(dump, reported))
+        variants, searched = tee(self._quick_variants(dumps, reported))
         first_two = list(islice(variants, 2))
         if not any(dump.rule for dump in dumps) and len(first_two) < 2:
             # With nothing to choose from, the runs that every reproducer gets decide.
             return next(iter(first_two), None)
-        large = [entry for dump in dumps if dump not in quick for entry in islice(self._variants(dump, reported), 1)]
         probes = self._probes([node.op for dump in dumps for node in dump.nodes], reported)
-        if found := self._search.first_failing(chain(searched, probes), reported):
+        found = self._search.first_failing(chain(searched, probes), reported)
+        closest = found or next(iter(first_two), None)
+        # The log's own sizes are better, unless they take too long or no longer fail.
+        full_size = self._at_full_size.get(closest.reproducer.id, list)() if closest else []
+        if found := (full_size and self._search.first_failing(full_size, reported)) or found:
             return found
-        if large and (found := self._search.first_failing(large, reported)):
-            return found
-        usable = (each for each in (*large, *first_two) if each.reproducer.id not in self._search.too_slow)
+        finished = [each for each in full_size if each.reproducer.id in self._search.finished]
+        usable = (each for each in (*finished, *first_two) if each.reproducer.id not in self._search.too_slow)
         plainest = next(usable, None)
         if plainest and self._search.is_spent:
             cut_short = "the search for a closer model ran out of time (TRIAGE_SEARCH_TIMEOUT)"
@@ -80,16 +82,30 @@ class StandIns:
         found = first and self._search.first_failing(searched, reported)
         return found or (first if reported.needs_board or not self._search.runners_for(reported) else None)
 
-    def _variants(self, dump: Dump, reported: Reported) -> Iterator[Entry]:
-        for opset in _OPSETS.get(reported.product, _OTHER_OPSETS):
-            any_valid = False
-            for variant in variants_of(dump, opset):
-                with suppress(ModelError):
-                    entry = onnx_entry(self._lab.reference, variant.model, self._options)
-                    any_valid = True
-                    yield replace(entry, assumptions=(*variant.assumptions, *entry.assumptions), stand_in=True)
-            if any_valid:
-                return
+    def _quick_variants(self, dumps: Sequence[Dump], reported: Reported) -> Iterator[Entry]:
+        opsets = _OPSETS.get(reported.product, _OTHER_OPSETS)
+        for dump in dumps:
+            small = scaled_down(dump) if dump.rule else None
+            # The first form and opset in which any variant is valid.
+            for form, opset in product([small, dump] if small else [dump], opsets):
+                any_valid = False
+                for variant in variants_of(form, opset):
+                    for entry in self._valid([variant]):
+                        any_valid = True
+                        if form is small:
+                            same = variants_of(dump, opset, variant.choice)
+                            self._at_full_size[entry.reproducer.id] = partial(self._valid, same)
+                        yield entry
+                if any_valid:
+                    break
+
+    def _valid(self, variants: Iterable[Rebuilt]) -> list[Entry]:
+        entries = []
+        for variant in variants:
+            with suppress(ModelError):
+                entry = onnx_entry(self._lab.reference, variant.model, self._options)
+                entries.append(replace(entry, assumptions=(*variant.assumptions, *entry.assumptions), stand_in=True))
+        return entries
 
     def _probes(self, operators: Sequence[str], reported: Reported) -> Iterator[Entry]:
         for op in list(dict.fromkeys(filter(None, map(onnx_name, operators))))[:_MAX_OPERATORS]:

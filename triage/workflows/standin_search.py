@@ -28,6 +28,8 @@ class Search:
         self._run_timeout = min(lab.settings.run_timeout, _BUDGET * _ONE_RUN)
         # Set once a search has had to be put off, for want of a runner of this product.
         self.waits_for: str | None = None
+        # The ids of the reproducers that have had a run.
+        self.finished: set[str] = set()
         self.too_slow: set[str] = set()
 
     @property
@@ -73,9 +75,8 @@ class Search:
                 for entry, result in zip(window, results, strict=True):
                     if result.outcome is Outcome.INFRA:
                         raise RunnerError(result.reason or "the runner failed")
-                    if result.outcome is Outcome.TIMEOUT:
-                        self.too_slow.add(entry.reproducer.id)
-                    elif fails_as_reported(result.outcome, result.signature, reported):
+                    (self.too_slow if result.outcome is Outcome.TIMEOUT else self.finished).add(entry.reproducer.id)
+                    if fails_as_reported(result.outcome, result.signature, reported):
                         return entry
                 if not window:
                     break
