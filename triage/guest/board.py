@@ -114,7 +114,7 @@ def _run(request: Dict[str, Any], channel: Channel) -> int:
     try:
         serial = runtime["init_runtime"].get("device_id")
         if serial:
-            attached = [each for ids in rknn.list_devices() for each in ids or ()]
+            attached = [each for ids in rknn.list_devices() or () for each in ids or ()]
             if serial not in attached:
                 raise ConnectionError("{} is not among the attached devices {}".format(serial, attached))
         step("load_rknn", path=request["model"])

@@ -20,6 +20,8 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 22, 38
 _SECCOMP_MODE_FILTER = 2
 _CAPABILITY_VERSION_3 = 0x20080522
+# Pythons built against an old C library, as conda-forge's 3.6 is, lack os.O_PATH.
+_O_PATH = 0o10000000
 
 _WRITE_FILE, _READ_FILE, _READ_DIR = 1 << 1, 1 << 2, 1 << 3
 _REMOVE_DIR, _REMOVE_FILE, _MAKE_DIR, _MAKE_FILE = 1 << 4, 1 << 5, 1 << 7, 1 << 8
@@ -61,7 +63,7 @@ def _restrict_files(readable: Iterable[str], writable: Iterable[str]) -> None:
     ruleset = _landlock(_CREATE_RULESET, struct.pack("Q", handled), 8, 0)
     for paths, rights in ((readable, _READ), (writable, _WRITE)):
         for path in filter(os.path.exists, paths):
-            descriptor = os.open(path, os.O_PATH)
+            descriptor = os.open(path, _O_PATH)
             is_folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)
             allowed = rights & handled & (rights if is_folder else _RIGHTS_OF_A_FILE)
             _landlock(_ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, descriptor), 0)

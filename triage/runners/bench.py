@@ -89,10 +89,11 @@ class Bench:
             if not was_ours:
                 raise RunnerError(f"another process took the board {self.board.name} in mid-run")
 
-    def revive(self, check: Callable[[], Trial], failed: Trial, was_well: bool) -> Trial:
-        """After a failed check: resets the board if that may help, and waits for it. Returns the last check."""
-        if failed.fault is Fault.SETUP or self._is_beyond_help:
-            return failed
+    def revive(self, check: Callable[[], Trial], first: Trial, was_well: bool) -> Trial:
+        """If the first check failed: resets the board where that may help, and waits. Returns the last check."""
+        self._is_beyond_help &= not first.is_healthy
+        if first.is_healthy or first.fault is Fault.SETUP or self._is_beyond_help:
+            return first
         # One that was off from the start is not waited for, unless it has just been reset.
         deadline = 0.0
         if self.board.reset:

@@ -1,6 +1,7 @@
 """The two ways to a board: the command that starts guest/board.py, and the runtime that it is to call."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from typing import Any
@@ -45,7 +46,8 @@ def link_to(board: Board, installation: Installation) -> Link:
     options += [f"Port={board.port}"] if board.port else []
     options += [f"IdentityFile={_ssh_path(board.identity)}", "IdentitiesOnly=yes"] if board.identity else []
     options += [f"UserKnownHostsFile={_ssh_path(board.known_hosts)}"] if board.known_hosts else []
-    python = board.python.replace("{version}", installation.toolkit.version)
+    # A quoted tilde is not expanded, but the command starts in the home folder.
+    python = re.sub(r"^~/", "./", board.python).replace("{version}", installation.toolkit.version)
     # ssh hands this to a shell on the board.
     remote = shlex.join([python, "-u", "-c", _BOOTSTRAP])
     return Link(["ssh", "-T", *(f"-o{option}" for option in options), "--", board.address, remote], dict(os.environ))

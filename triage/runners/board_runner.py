@@ -130,9 +130,8 @@ class BoardRunner:
 
     def _check(self) -> bool:
         """Runs the known-good model, and revives the board if need be. Says whether it passed at once."""
-        first = trial = self._send(self._known_good)
-        if not first.is_healthy:
-            trial = self._bench.revive(lambda: self._send(self._known_good), first, was_well=self._health is not None)
+        first = self._send(self._known_good)
+        trial = self._bench.revive(lambda: self._send(self._known_good), first, was_well=self._health is not None)
         fault = None
         if not trial.is_healthy:
             what = trial.result.reason if trial.fault else f"a known-good model gives {in_words(trial.result)}"

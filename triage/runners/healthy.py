@@ -1,15 +1,20 @@
 """Models that every working toolkit converts rightly. They tell a broken environment from a bug."""
 
+import io
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from triage.domain.graphs import parse_model
 from triage.domain.options import Options
 from triage.domain.products import TOOLKIT1, TOOLKIT2
-from triage.domain.reproducer import ONNX_FILE, Reproducer
+from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, Reproducer
 from triage.domain.runs import Route
+
+_TORCH_SOURCE = b"from torch import nn\nmodel = nn.Sequential(nn.Conv2d(3, 4, 1, bias=False), nn.ReLU())\n"
 
 
 @cache
@@ -39,14 +44,23 @@ def healthy_reproducer(product: str = TOOLKIT2) -> Reproducer:
     return Reproducer(Route.ONNX, files, (image,), Options(), (expected,), (), ("Conv", "Relu"))
 
 
-def healthy_variants(product: str) -> dict[str, Reproducer]:
+def healthy_variants(product: str, with_torch: bool) -> dict[str, Reproducer]:
     """The same model under each option that changes how a toolkit is called."""
     plain = healthy_reproducer(product)
     mean, std = (120.0, 110.0, 100.0), 32.0
     pixels = (plain.inputs[0] * std + np.reshape(mean, (1, 3, 1, 1))).astype(np.float32)
     image = Options(mean_values=(mean,), std_values=((std,) * 3,))
-    return {
+    variants = {
         "channels last": replace(plain, options=Options(data_format="nhwc")),
         "mean and std": replace(plain, inputs=(pixels,), options=image),
         "quantized": replace(plain, inputs=(pixels,), options=replace(image, quantize=True)),
     }
+    return {**variants, "TorchScript": _as_torch_module(plain)} if with_torch else variants
+
+
+def _as_torch_module(plain: Reproducer) -> Reproducer:
+    (weights,) = parse_model(plain.files[ONNX_FILE]).graph.initializer
+    saved = io.BytesIO()
+    state: dict[str, Any] = {"0.weight": numpy_helper.to_array(weights)}
+    np.savez(saved, **state)
+    return replace(plain, route=Route.PYTORCH, files={SOURCE_FILE: _TORCH_SOURCE, WEIGHTS_FILE: saved.getvalue()})

@@ -16,6 +16,9 @@ from triage.runners.sandbox import Sandbox
 from triage.runners.snippets import TORCH_TASK, trace
 from triage.runners.toolkit1 import onnx_limits
 
+# Repeats of one reproducer come in a row, though from several threads.
+_KEPT = 4
+
 
 class ModelFile(NamedTuple):
     name: str
@@ -27,8 +30,7 @@ class ModelFiles:
     def __init__(self, toolkit: Toolkit, sandbox: Sandbox, reference: Reference, timeout: float) -> None:
         self._toolkit, self._sandbox, self._reference, self._timeout = toolkit, sandbox, reference, timeout
         self._making = threading.Lock()
-        # Repeats of one reproducer come in a row.
-        self._last: tuple[str, ModelFile] | None = None
+        self._recent: dict[str, ModelFile] = {}
 
     def of(self, reproducer: Reproducer) -> ModelFile:
         """Raises Unsupported."""
@@ -37,10 +39,10 @@ class ModelFiles:
         if reproducer.route is Route.ONNX and self._toolkit.product != TOOLKIT1:
             return ModelFile(ONNX_FILE, reproducer.files[ONNX_FILE])
         with self._making:
-            if not self._last or self._last[0] != reproducer.id:
+            if reproducer.id not in self._recent:
                 make = self._lowered if reproducer.route is Route.ONNX else self._traced
-                self._last = reproducer.id, make(reproducer)
-            return self._last[1]
+                self._recent = dict([*self._recent.items(), (reproducer.id, make(reproducer))][-_KEPT:])
+            return self._recent[reproducer.id]
 
     def _lowered(self, reproducer: Reproducer) -> ModelFile:
         data = reproducer.files[ONNX_FILE]

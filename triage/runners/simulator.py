@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from triage.domain.conversion_only import CONVERSION_ONLY
 from triage.domain.products import PRODUCTS, TOOLKIT1, Toolkit, chip_for
 from triage.domain.reproducer import Reproducer
 from triage.domain.runs import Environment, Outcome, RunnerKind
@@ -134,10 +135,7 @@ class Simulator:
         why_not_run: str | None,
         parent: WarmParent | None = None,
     ) -> Converted:
-        if self.toolkit.product == TOOLKIT1:
-            conversion = toolkit1.conversion_of(reproducer, self.toolkit.version, chip, quantize, self.torch_version)
-        else:
-            conversion = dialect.conversion_of(reproducer, chip, quantize)
+        conversion = conversion_for(self.toolkit, reproducer, chip, quantize, self.torch_version)
         model = self._model_files.of(reproducer)
         inputs = {} if why_not_run else numbered("input", conversion.inputs)
         files = {model.name: model.data, **inputs, **(calibration_files(conversion.calibration) if quantize else {})}
@@ -151,12 +149,14 @@ class Simulator:
                 if not finished.succeeded:
                     result = result_of_failure(finished)
                 elif why_not_run:
-                    exported, reason = _exported(finished), f"conversion only: it converts, but {why_not_run}"
+                    exported, reason = _exported(finished), f"{CONVERSION_ONLY}: it converts, but {why_not_run}"
                     result = Result(Outcome.INCONCLUSIVE, finished.parent, "export", reason=reason, log=finished.log)
                 else:
                     result = judge_outputs(finished, reproducer, quantize)
                 if finished.succeeded or finished.exit.timed_out or not self._may_have_lacked_memory(finished):
                     break
+        if result.outcome is not Outcome.PASS and not self.installation.python.exists():
+            raise RunnerError(f"{self.toolkit} was rebuilt or removed while it was in use")
         return Converted(conversion, replace(result, fallbacks=(*conversion.fallbacks, *model.fallbacks)), exported)
 
     def _may_have_lacked_memory(self, finished: Finished) -> bool:
@@ -170,6 +170,15 @@ class Simulator:
         result = self._convert(healthy_reproducer(product), chip, quantize=False, parent=parent)
         if result.outcome is not (Outcome.INCONCLUSIVE if self.why_it_cannot_run(chip) else Outcome.PASS):
             raise RunnerError(f"a healthy model gives {in_words(result)}")
+
+
+def conversion_for(
+    toolkit: Toolkit, reproducer: Reproducer, chip: str, quantize: bool, torch_version: str | None = None
+) -> Conversion:
+    """The calls, in that release's own words. Raises Unsupported."""
+    if toolkit.product == TOOLKIT1:
+        return toolkit1.conversion_of(reproducer, toolkit.version, chip, quantize, torch_version)
+    return dialect.conversion_of(reproducer, chip, quantize)
 
 
 def _exported(finished: Finished) -> bytes:

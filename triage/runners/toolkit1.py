@@ -12,6 +12,7 @@ from triage.domain.options import Options
 from triage.domain.products import TOOLKIT1, version_key
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Route
+from triage.domain.tensorflow_models import MODEL_FILES, to_nchw
 from triage.domain.tensors import Array
 from triage.runners.dialect import (
     CALIBRATION_SAMPLES,
@@ -79,16 +80,17 @@ def conversion_of(
     normalize_here = is_normalizing(reproducer) and not preprocessing
     if normalize_here:
         fallbacks.append(f"{TOOLKIT1} 1.3 cannot be given this mean and std: they were applied to the inputs")
-    inputs = _of_one_type(options.normalize(reproducer.inputs) if normalize_here else reproducer.inputs, fallbacks)
+    # TensorFlow's formats are stored with their channels last, and are given so.
+    from_tensorflow = reproducer.route in MODEL_FILES
+    inputs = to_nchw(reproducer.inputs) if from_tensorflow else reproducer.inputs
+    inputs = _of_one_type(options.normalize(inputs) if normalize_here else inputs, fallbacks)
 
     build: dict[str, Any] = {"do_quantization": quantize}
     if quantize:
         config.update(_quantization(options, version, fallbacks))
         build["dataset"] = DATASET_FILE
     # One layout for all inputs. "nhwc" is the runtime's own, so it leaves those of other ranks as they are.
-    layout = options.data_format if any(array.ndim == 4 for array in inputs) else "nhwc"
-    # TensorFlow's formats have their channels last as they are.
-    last = inputs if tensorflow_load(reproducer) else channels_last(inputs)
+    layout = options.data_format if any(array.ndim == 4 for array in inputs) and not from_tensorflow else "nhwc"
     return Conversion(
         calls=[
             ("config", config),
@@ -97,10 +99,10 @@ def conversion_of(
             ("export_rknn", {"export_path": RKNN_FILE}),
             ("init_runtime", {}),
         ],
-        inputs=last if layout == "nhwc" else inputs,
+        inputs=channels_last(inputs) if layout == "nhwc" else inputs,
         inference={"data_type": inputs[0].dtype.name, "data_format": layout},
         fallbacks=tuple(fallbacks),
-        calibration=last,
+        calibration=channels_last(inputs),
         is_normalized=normalize_here,
     )
 

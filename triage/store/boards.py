@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from triage.domain.boards import Board, Health, LinkKind
 from triage.errors import InputError, RunnerError
-from triage.store.database import Database
+from triage.store.database import Database, now
 from triage.store.tables import DIGEST, metadata
 
 
@@ -88,14 +88,14 @@ class StoredBoard:
     def claim(self, holder: str, seconds: float) -> bool:
         with self._database.write() as connection:
             self._require_board(connection)
-            now = _now(connection)
-            free = boards.update().where(boards.c.name == self._name, boards.c.held_until <= now)
-            return bool(connection.execute(free, {"holder": holder, "held_until": now + seconds}).rowcount)
+            moment = now(connection)
+            free = boards.update().where(boards.c.name == self._name, boards.c.held_until <= moment)
+            return bool(connection.execute(free, {"holder": holder, "held_until": moment + seconds}).rowcount)
 
     def renew(self, holder: str, seconds: float) -> bool:
         with self._database.write() as connection:
             own = boards.update().where(boards.c.name == self._name, boards.c.holder == holder)
-            return bool(connection.execute(own, {"held_until": _now(connection) + seconds if seconds else 0}).rowcount)
+            return bool(connection.execute(own, {"held_until": now(connection) + seconds if seconds else 0}).rowcount)
 
     def health(self, toolkit: str) -> Health | None:
         with self._database.read() as connection:
@@ -133,9 +133,3 @@ class StoredBoard:
 
 def _place(board: Board) -> tuple[str, str, int]:
     return board.link, board.address.rpartition("@")[2].lower(), board.port or 22
-
-
-def _now(connection: sa.Connection) -> float:
-    if connection.dialect.name == "sqlite":
-        return time.time()
-    return float(connection.execute(sa.select(sa.extract("epoch", sa.func.clock_timestamp()))).scalar_one())

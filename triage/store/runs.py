@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sqlalchemy import Connection, Text, cast, select
+from sqlalchemy import Connection, Text, cast, func, select
 
 from triage.domain.runs import Environment, Outcome, Run, RunnerKind
 from triage.domain.signature import Signature
@@ -70,6 +70,17 @@ def load_runs(connection: Connection, reproducer_ids: Sequence[str]) -> dict[str
         run = Run(places[environment_id], Outcome(outcome), parent, _signature(signature), reason, *_notes(notes))
         found[reproducer_id].append(run)
     return found
+
+
+def count_runs(connection: Connection, reproducer_id: str, environment_id: int) -> int:
+    of_the_cell = (runs.c.reproducer_id == reproducer_id) & (runs.c.environment_id == environment_id)
+    return connection.execute(select(func.count()).where(of_the_cell)).scalar_one()
+
+
+def cells_run_after(connection: Connection, run_id: int) -> set[tuple[str, Environment]]:
+    rows = connection.execute(select(runs.c.reproducer_id, runs.c.environment_id).where(runs.c.id > run_id)).all()
+    places = _environments(connection)
+    return {(reproducer_id, places[environment_id]) for reproducer_id, environment_id in rows}
 
 
 def latest_logs(connection: Connection, reproducer_id: str) -> list[tuple[Environment, Outcome, str]]:

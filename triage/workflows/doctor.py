@@ -85,7 +85,9 @@ def _toolkit(simulator: Simulator) -> str:
     try:
         simulator.start()
         limit = simulator.why_it_cannot_run(chip)
-        tried = _try_variants(simulator, chip, Outcome.INCONCLUSIVE if limit else Outcome.PASS)
+        tried = _try_variants(
+            simulator, chip, Outcome.INCONCLUSIVE if limit else Outcome.PASS, bool(simulator.torch_version)
+        )
     finally:
         simulator.retire()
     notes = [f"conversion only: {limit}" if limit else "", "" if simulator.torch_version else "no torch"]
@@ -107,7 +109,7 @@ def _board(lab: Lab, board: Board) -> Iterator[Finding]:
 def _pairing(runner: Runner, chip: str) -> str:
     try:
         runner.start()
-        tried = _try_variants(runner, chip, Outcome.PASS)
+        tried = _try_variants(runner, chip, Outcome.PASS, with_torch=False)
         runner.start()
         (environment,) = runner.environments(set())
     finally:
@@ -115,10 +117,10 @@ def _pairing(runner: Runner, chip: str) -> str:
     return f"{tried}; driver {environment.driver}, API {environment.packages.get('npu-api', 'unknown')}"
 
 
-def _try_variants(runner: Runner, chip: str, wanted: Outcome) -> str:
+def _try_variants(runner: Runner, chip: str, wanted: Outcome, with_torch: bool) -> str:
     """A wrong answer here means that this toolkit is not called as it should be, which would pass for a bug."""
     worked = []
-    for name, reproducer in healthy_variants(runner.toolkit.product).items():
+    for name, reproducer in healthy_variants(runner.toolkit.product, with_torch).items():
         result = runner.run(reproducer, chip)
         if result.outcome is wanted:
             worked.append(name)

@@ -1,12 +1,14 @@
 """Supplies the runs that verdicts lack, round by round, saving each result as it comes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
+
+from sqlalchemy import Connection
 
 from triage.domain.bug import Bug, Role
 from triage.domain.history import History
@@ -18,7 +20,7 @@ from triage.progress import Advance
 from triage.runners.protocol import Result, Runner
 from triage.store.bugs import load_bugs
 from triage.store.reproducers import load_reproducer
-from triage.store.runs import append_run, register_environment
+from triage.store.runs import append_run, cells_run_after, count_runs, load_runs, register_environment
 from triage.workflows.lab import Lab
 
 # Each warm parent holds about half a gigabyte.
@@ -35,6 +37,8 @@ class _Subject:
     role: Role = Role.CONTROL
     reported_as_crash: bool = False
     chips: set[str] = field(default_factory=set)
+    # Another process has added runs of it since these were loaded.
+    is_overtaken: bool = False
 
 
 class Campaign:
@@ -53,6 +57,11 @@ class Campaign:
     def runners(self) -> list[Runner]:
         """Those that have not proved broken."""
         return self._runners
+
+    def leave_out_cells_run_after(self, run_id: int) -> None:
+        """So that a forced rerun that was cut short goes on where it stopped."""
+        with self._lab.database.read() as connection:
+            self._given_up |= cells_run_after(connection, run_id)
 
     def run(self, bug_ids: Sequence[int], first_look_only: bool = False, force: bool = False) -> None:
         with self._lab.database.read() as connection:
@@ -78,6 +87,7 @@ class Campaign:
 
     def _due(self, subjects: dict[str, _Subject], force: bool) -> dict[Runner, dict[_Cell, Shortfall]]:
         due: dict[Runner, dict[_Cell, Shortfall]] = defaultdict(dict)
+        self._catch_up(subjects)
         # A board that is out has no environment, and starting it tells why.
         for runner in [each for each in self._runners if subjects and not each.environments(set())]:
             self._start(runner)
@@ -95,6 +105,13 @@ class Campaign:
             for environment, shortfall in lacking.items():
                 due[places[environment]][reproducer_id, environment] = shortfall
         return due
+
+    def _catch_up(self, subjects: dict[str, _Subject]) -> None:
+        if overtaken := [reproducer_id for reproducer_id, subject in subjects.items() if subject.is_overtaken]:
+            with self._lab.database.read() as connection:
+                stored = load_runs(connection, overtaken)
+            for reproducer_id in overtaken:
+                subjects[reproducer_id].runs, subjects[reproducer_id].is_overtaken = stored[reproducer_id], False
 
     def _make_room_for(self, group: list[Runner]) -> None:
         idle = [runner for runner in self._runners if runner.parent_id and runner not in group]
@@ -115,13 +132,12 @@ class Campaign:
         ]
         # Warm runners go first, so that there is work to do while the others start.
         tasks.sort(key=lambda task: task[0].parent_id is None)
-        for (reproducer_id, planned), result in self._results(list(due), tasks):
-            environment = result.environment or planned
-            self._save(reproducer_id, environment, result)
-            subjects[reproducer_id].runs.append(result.as_run(environment))
+        wanted = (task for task in tasks if self._is_still_wanted(subjects[task[1][0]], task[1]))
+        for (reproducer_id, planned), result in self._results(list(due), wanted):
+            self._save(subjects[reproducer_id], (reproducer_id, result.environment or planned), result)
             show(self.runs_made)
 
-    def _results(self, runners: list[Runner], tasks: list[tuple[Runner, _Cell]]) -> Iterator[tuple[_Cell, Result]]:
+    def _results(self, runners: list[Runner], tasks: Iterable[tuple[Runner, _Cell]]) -> Iterator[tuple[_Cell, Result]]:
         jobs = self._lab.settings.jobs
         pool = ThreadPoolExecutor(jobs)
         try:
@@ -161,12 +177,30 @@ class Campaign:
         with self._lab.database.read() as connection:
             return load_reproducer(connection, reproducer_id)
 
-    def _save(self, reproducer_id: str, environment: Environment, result: Result) -> None:
+    def _is_still_wanted(self, subject: _Subject, cell: _Cell) -> bool:
+        if cell[1] not in self._environment_ids:
+            return True
+        with self._lab.database.read() as connection:
+            return self._is_in_step(connection, subject, cell)
+
+    def _is_in_step(self, connection: Connection, subject: _Subject, cell: _Cell) -> bool:
+        reproducer_id, environment = cell
+        known = sum(run.environment == environment for run in subject.runs)
+        in_step = count_runs(connection, reproducer_id, self._environment_ids[environment]) == known
+        subject.is_overtaken |= not in_step
+        return in_step
+
+    def _save(self, subject: _Subject, cell: _Cell, result: Result) -> None:
+        """A cell's next run is saved once: by whichever process has it first, whatever its outcome."""
+        reproducer_id, environment = cell
         if environment not in self._environment_ids:
             with self._lab.database.write() as connection:
                 self._environment_ids[environment] = register_environment(connection, environment)
         with self._lab.database.write() as connection:
+            if not self._is_in_step(connection, subject, cell):
+                return
             append_run(connection, reproducer_id, self._environment_ids[environment], result)
+        subject.runs.append(result.as_run(environment))
         self.runs_made += 1
         if result.outcome is Outcome.INFRA:
             self._given_up.add((reproducer_id, environment))
