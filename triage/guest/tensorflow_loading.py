@@ -14,3 +14,5 @@ def warm_up() -> None:
         TF_ENABLE_ONEDNN_OPTS="0",
     )
     importlib.import_module("tensorflow")
+    # The first look at the kernels reads /proc/self/cmdline, and aborts in a job, which may not.
+    importlib.import_module("tensorflow.python.framework.kernels").get_registered_kernels_for_op("Relu")

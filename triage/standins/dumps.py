@@ -15,7 +15,7 @@ _FUSION_START = re.compile(r"\bRuler?: (\w+)")
 # Where an attribute's value ends in a paste that has lost its line breaks.
 _NEXT_PART = r" \w{1,40} : | Op type: | [EW] (?:You can|build: )"
 _FUSION_PART = re.compile(
-    r"Op type: (?P<op>\w+)|Op name: \S+|(?P<section>Input|Output|Attribute):"
+    r"Op type: (?P<op>\w+)|Op name: (?P<node>\S+)|(?P<section>Input|Output|Attribute):"
     rf"|(?<!\S)(?P<name>\S{{1,300}}) : (?P<value>\[[^\]\n]{{0,300}}\]|(?:(?!{_NEXT_PART})[^\n]){{0,200}})"
     r"|(?P<end>Traceback|You can add|```|\bRuler?: )"
 )
@@ -42,6 +42,7 @@ class DumpedNode:
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
+    name: str = ""
 
 
 @dataclass
@@ -72,6 +73,8 @@ def _fusion_dump(text: str, start: re.Match[str]) -> Dump:
         if part["op"]:
             nodes.append(DumpedNode(part["op"]))
             section = None
+        elif part["node"] and nodes:
+            nodes[-1].name = part["node"]
         elif part["section"]:
             section = part["section"]
         elif part["name"] and nodes and section == "Attribute":

@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,11 @@ _UNARY = frozenset(
 _BINARY = ("Add", "Sub", "Mul", "Div")
 # The toolkit marks a tensor that it has reshaped to four axes.
 _RESHAPED = re.compile(r"[_-]rs\d*$")
+_GLUE_NAME = re.compile(r"[_-](?:rs|tp)(?:#?\d+)?$")
+# Producers as the tensors' names tell.
+_NAMED = "named"
+# No rule fuses or moves this operator, as many do Relu.
+_INERT = "Sin"
 _AXIS_ATTRIBUTES = ("axis", "axes")
 # The other way to four axes: a fifth, of size 1, is taken off the front.
 _DROPPED_BATCH = -1
@@ -52,9 +57,12 @@ class Rebuilt:
 class Choice:
     # The unit axis that the toolkit is taken to have added, or _DROPPED_BATCH.
     added_axis: int | None
-    producers: bool
+    # _NAMED, an operator that feeds every input, or None for bare inputs.
+    producers: str | None
     constant: str | None
     consumer: str | None
+    # Whether to keep the Reshape and Transpose nodes that the toolkit seems to have put in.
+    keeps_glue: bool
 
 
 def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[Rebuilt]:
@@ -67,19 +75,20 @@ def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[
     ):
         return
     free = _free_inputs(nodes)
-    reshaped = [tensor.shape for tensor in free if _RESHAPED.search(tensor.name)]
+    reshaped = [tensor.shape for tensor in tensors if _RESHAPED.search(tensor.name)]
     unit_axes = [
         axis for axis in (2, 1, 3, 0) if reshaped and all(shape[axis : axis + 1] == (1,) for shape in reshaped)
     ]
     dimensions: tuple[list[Any], ...] = (
-        [*unit_axes[:2], None, *([_DROPPED_BATCH] if reshaped else [])],
-        [True, False] if any(map(_producer_of, free)) else [False, True],
+        [*unit_axes[:1], None, *unit_axes[1:2], *([_DROPPED_BATCH] if reshaped else [])],
+        [_NAMED, "Reshape", None, _INERT] if any(map(_producer_of, free)) else [None, _INERT, "Reshape", "Relu"],
         [None, *(tensor.name for tensor in free[:3] if len(free) > 1)],
-        [None, "Relu", "Reshape"],
+        [None, "Relu", "Reshape", "MatMul"],
+        [False, True] if 0 < sum(map(_is_glue, nodes)) < len(nodes) else [True],
     )
     if not dump.rule:
         # Only fusion depends on the neighbours.
-        dimensions = ([None], [False], dimensions[2], [None])
+        dimensions = ([None], [None], dimensions[2], [None], [True])
     picks = sorted(itertools.product(*(range(len(options)) for options in dimensions)), key=sum)
     supplied = [node.op for node in nodes[len(dump.nodes) :]]
     common = [f"a stand-in, rebuilt from {dump.origin}", *dump.assumptions]
@@ -89,7 +98,7 @@ def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[
         try:
             builder = _Builder(choice)
             yield Rebuilt(builder.build(nodes, opset), (*common, *builder.assumptions), choice)
-        except (ValueError, TypeError, IndexError, OverflowError):
+        except (ValueError, TypeError, LookupError, OverflowError):
             continue  # an attribute or shape that ONNX cannot hold
 
 
@@ -112,7 +121,12 @@ def _completed(dump: Dump) -> list[DumpedNode]:
 
 def _in_onnx_terms(node: DumpedNode) -> DumpedNode:
     own = _OWN_OPERATOR.fullmatch(node.op)
-    return DumpedNode((own and onnx_name(own[1])) or node.op, list(node.inputs), list(node.outputs), node.attributes)
+    op = (own and onnx_name(own[1])) or node.op
+    return replace(node, op=op, inputs=list(node.inputs), outputs=list(node.outputs))
+
+
+def _is_glue(node: DumpedNode) -> bool:
+    return node.op in ("Reshape", "Transpose") and bool(_GLUE_NAME.search(node.name))
 
 
 def _result_shape(node: DumpedNode) -> Shape:
@@ -144,9 +158,13 @@ class _Builder:
         self._nodes: list[onnx.NodeProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._shapes: dict[str, Shape] = {}
         self._random = np.random.RandomState(0)
 
     def build(self, nodes: list[DumpedNode], opset: int) -> bytes:
+        if not self._choice.keeps_glue:
+            self._assume("the Reshape and Transpose nodes that the toolkit seems to have added are left out")
+            nodes = [node for node in nodes if not _is_glue(node)]
         nodes = list(map(self._without_added_axis, nodes))
         names = {tensor.name: self._data(tensor) for tensor in _free_inputs(nodes)}
         for place, node in enumerate(nodes):
@@ -158,6 +176,7 @@ class _Builder:
             inputs += ["" if value is None else self._constant(value) for value in parameters or ()]
             outputs = [tensor.name for tensor in node.outputs] or [f"output{place}"]
             names.update({name: f"/{node.op}_{place}_output_{index}" for index, name in enumerate(outputs)})
+            self._shapes.update({names[tensor.name]: tensor.shape for tensor in node.outputs})
             # The toolkit adds attributes of its own.
             known = onnx.defs.get_schema(node.op).attributes.keys() | set(_AXIS_ATTRIBUTES)
             attributes = {name: value for name, value in node.attributes.items() if name in known}
@@ -192,7 +211,8 @@ class _Builder:
         attributes = {k: shifted(v) if k in _AXIS_ATTRIBUTES else v for k, v in node.attributes.items()}
         if perm := attributes.get("perm"):
             attributes["perm"] = [0] * dropped + [shifted(axis) for axis in perm if axis != added]
-        return DumpedNode(node.op, list(map(restored, node.inputs)), list(map(restored, node.outputs)), attributes)
+        inputs, outputs = list(map(restored, node.inputs)), list(map(restored, node.outputs))
+        return replace(node, inputs=inputs, outputs=outputs, attributes=attributes)
 
     def _data(self, tensor: Tensor) -> str:
         if _RESHAPED.sub("", self._choice.constant or "") == _RESHAPED.sub("", tensor.name):
@@ -200,25 +220,33 @@ class _Builder:
             return self._constant(self._weights(tensor.shape))
         if not self._choice.producers:
             return self._input(tensor.shape)
-        op = _producer_of(tensor)
-        if op == "Reshape":
-            operands = [self._input((1, math.prod(tensor.shape))), self._constant(np.array(tensor.shape, np.int64))]
-        elif op in _BINARY:
-            operands = [self._input(tensor.shape), self._constant(np.array(1.5, np.float32))]
-        else:
-            op, operands = op if op in _UNARY else "Relu", [self._input(tensor.shape)]
         self._assume("the nodes that feed it are taken from its inputs' names, or guessed")
-        return self._node(op or "Relu", operands)
+        op, shape = _producer_of(tensor) if self._choice.producers == _NAMED else self._choice.producers, tensor.shape
+        if op == "Reshape":
+            return self._node(op, [self._input((1, math.prod(shape))), self._constant(np.array(shape, np.int64))])
+        if op == "Transpose" and len(shape) > 1:
+            order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
+            return self._node(op, [self._input(tuple(shape[axis] for axis in order))], perm=order)
+        if op in _BINARY:
+            return self._node(op, [self._input(shape), self._constant(np.array(1.5, np.float32))])
+        if op == "MatMul" and shape:
+            return self._node(op, [self._input(shape), self._constant(self._weights(shape[-1:] * 2))])
+        if op == "Conv" and len(shape) in (3, 4):
+            kernel = self._weights((shape[1], shape[1], *[1] * (len(shape) - 2)))
+            return self._node(op, [self._input(shape), self._constant(kernel)])
+        return self._node(op if op and op in _UNARY else _INERT, [self._input(shape)])
 
     def _consumed(self, name: str) -> str:
-        if self._choice.consumer is None:
+        op = self._choice.consumer
+        if op is None:
             return name
-        self._assume(f"a {self._choice.consumer} is put after it")
-        flat = [self._constant(np.array([1, -1], np.int64))] if self._choice.consumer == "Reshape" else []
-        return self._node(self._choice.consumer, [name, *flat])
+        self._assume(f"a {op} is put after it")
+        if op == "MatMul":
+            return self._node(op, [name, self._constant(self._weights((self._shapes[name][-1], 4)))])
+        return self._node(op, [name, *([self._constant(np.array([1, -1], np.int64))] if op == "Reshape" else [])])
 
-    def _node(self, op: str, inputs: list[str]) -> str:
-        self._nodes.append(helper.make_node(op, inputs, [f"/around/{op}_{len(self._nodes)}_output_0"]))
+    def _node(self, op: str, inputs: list[str], **attributes: Any) -> str:
+        self._nodes.append(helper.make_node(op, inputs, [f"/around/{op}_{len(self._nodes)}_output_0"], **attributes))
         return self._nodes[-1].output[0]
 
     def _input(self, shape: Shape) -> str:
