@@ -1,14 +1,30 @@
 """Settings, from `TRIAGE_*` variables first and then from `config.toml` in the home folder."""
 
 import os
+import re
+import socket
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from triage.errors import InputError
+
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)|off", value.strip().lower()):
+        return float(found[1]) * _SECONDS_IN[found[2]] if found[1] else 0
+    raise ValueError("write a time like 90s, 15m, 6h or 1d, or off")
+
+
+# In seconds. Zero stands for "off".
+Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
 
 
 class Settings(BaseSettings):
@@ -19,6 +35,8 @@ class Settings(BaseSettings):
     run_timeout: PositiveFloat = 300
     snippet_timeout: PositiveFloat = 30
     minimize_timeout: PositiveFloat = 300
+    # For one report, all the search for a model that fails as its log did.
+    search_timeout: PositiveFloat = 30
     memory_limit_mb: PositiveInt = 4096
     sandbox: Literal["on", "off"] = "on"
     torch_requirement: str | None = None
@@ -34,8 +52,37 @@ class Settings(BaseSettings):
     # Of the status page: who may log in, each as "name:password", and the host names under which it answers.
     web_logins: Annotated[tuple[SecretStr, ...], NoDecode] = ()
     web_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    # The rest are the worker's, and docs/worker.md describes each.
+    worker_name: str = Field(default_factory=socket.gethostname)
+    worker_boards: Annotated[tuple[str, ...], NoDecode] = ()
+    worker_timeout: Annotated[Duration, Field(ge=1)] = 30
+    worker_poll: Annotated[Duration, Field(gt=0, le=60)] = 0.25
+    batch_size: Annotated[int, Field(ge=1, le=125)] = 100
+    retry_after: Annotated[Duration, Field(gt=0)] = 300
+    watch_every: Duration = 600
+    watch_delay: Duration = 1
+    driver_every: Duration = 3600
+    release_every: Duration = 6 * 3600
+    release_sources: Annotated[tuple[Literal["index", "github", "drop", "none"], ...], NoDecode] = (
+        "index",
+        "github",
+        "drop",
+    )
+    release_repositories: dict[Literal["rknn-toolkit", "rknn-toolkit2"], str] = {
+        "rknn-toolkit": "rockchip-linux/rknn-toolkit",
+        "rknn-toolkit2": "airockchip/rknn-toolkit2",
+    }
+    drop_folder: Path | None = None
+    notify_urls: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    log_format: Literal["auto", "json", "text"] = "auto"
 
-    @field_validator("allowed_hosts", "web_logins", "web_hosts", mode="before")
+    @field_validator("notify_urls", mode="before")
+    @classmethod
+    def _split_between_addresses(cls, value: object) -> object:
+        """An address may have commas of its own."""
+        return re.findall(r"[^\s,]\S*?(?=,*(?:\s|$)|,\w+://)", value) if isinstance(value, str) else value
+
+    @field_validator("allowed_hosts", "web_logins", "web_hosts", "worker_boards", "release_sources", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value

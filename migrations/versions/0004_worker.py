@@ -66,7 +66,6 @@ def upgrade() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("first_pages", sa.Integer(), nullable=False),
         sa.Column("floor", sa.Text(), nullable=True),
-        sa.Column("cursor", sa.Text(), nullable=True),
         sa.Column("polled_at", sa.Double(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_watches")),

@@ -77,6 +77,12 @@ def drafts_for_reports(connection: sa.Connection, report_ids: Sequence[int]) -> 
     return list(map(_document, connection.execute(query)))
 
 
+def replies_given_in(connection: sa.Connection, report_key: str) -> list[Document]:
+    """Those that may be in the thread by now. Staff may paste a draft without approving it."""
+    query = _WITH_THREAD.where(reports.c.key == report_key).order_by(drafts.c.id)
+    return list(map(_document, connection.execute(query)))
+
+
 def load_draft(connection: sa.Connection, draft_id: int) -> Document:
     row = connection.execute(_WITH_THREAD.where(drafts.c.id == draft_id)).first()
     if row is None:
@@ -101,6 +107,11 @@ def threads_of(connection: sa.Connection, bug_ids: Sequence[int]) -> Sequence[Ro
     written = reports.c.is_read & (count > 0) & reports.c.key.not_like("folder:%") & reports.c.key.not_like("probe:%")
     query = sa.select(*columns).join(reports).where(filings.c.bug_id.in_(bug_ids), written)
     return connection.execute(query.distinct().order_by(filings.c.report_id, filings.c.bug_id)).all()
+
+
+def posts_in(connection: sa.Connection, report_key: str) -> int:
+    counted = sa.select(sa.func.count()).select_from(posts.join(reports)).where(reports.c.key == report_key)
+    return connection.execute(counted).scalar_one()
 
 
 def _document(row: Row) -> Document:

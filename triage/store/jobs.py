@@ -129,8 +129,10 @@ def release_jobs(connection: sa.Connection, workers: Collection[str]) -> None:
     connection.execute(held, {"state": JobState.QUEUED, "worker": None})
 
 
-def drop_jobs(connection: sa.Connection, queues: Collection[str]) -> None:
-    connection.execute(jobs.delete().where(jobs.c.queue.in_(queues)))
+def drop_jobs(connection: sa.Connection, queues: Collection[str]) -> set[int]:
+    """Returns the requests that they were for."""
+    dropped = connection.scalars(jobs.delete().where(jobs.c.queue.in_(queues)).returning(jobs.c.request_id))
+    return set(filter(None, dropped))
 
 
 def wake_jobs(connection: sa.Connection) -> None:

@@ -65,8 +65,8 @@ def save_notice(
     return True
 
 
-def has_been_said(connection: sa.Connection, title: str, body: str) -> bool:
-    same = sa.select(notices.c.key).filter_by(title=storable(title), body=storable(body))
+def has_been_said(connection: sa.Connection, title: str, opening: str) -> bool:
+    same = sa.select(notices.c.key).filter_by(title=title).where(notices.c.body.startswith(opening, autoescape=True))
     return connection.execute(same).first() is not None
 
 

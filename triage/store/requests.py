@@ -1,6 +1,6 @@
 """What people ask the worker to do: add a post, or rerun bugs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -99,6 +99,10 @@ def files_of_request(connection: sa.Connection, request_id: int) -> list[tuple[s
 def note_progress(connection: sa.Connection, request_id: int, text: str, result: Document | None = None) -> None:
     fields = {"state": RequestState.RUNNING, "progress": storable(text, 500), **({"result": result} if result else {})}
     connection.execute(requests.update().where(requests.c.id == request_id, _OPEN), fields)
+
+
+def queue_again(connection: sa.Connection, request_ids: Collection[int]) -> None:
+    connection.execute(requests.update().where(requests.c.id.in_(request_ids), _OPEN), {"state": RequestState.QUEUED})
 
 
 def finish_request(

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -58,6 +59,15 @@ def high_water_marks(connection: sa.Connection) -> tuple[int | None, ...]:
     """Cheap enough to ask for all the time. They move with most of what changes a stamp."""
     highest = (sa.select(sa.func.max(table.c.id)).scalar_subquery() for table in (runs, members, filings))
     return tuple(connection.execute(sa.select(*highest)).one())
+
+
+def last_run_id(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(runs.c.id))) or 0
+
+
+def bugs_filed_since(connection: sa.Connection, seconds: float) -> set[int]:
+    since = datetime.fromtimestamp(seconds, UTC)
+    return set(connection.scalars(sa.select(bugs.c.id).where(bugs.c.created_at >= since)))
 
 
 def load_reviews(connection: sa.Connection, queue: str, bug_ids: Sequence[int] | None = None) -> dict[int, Review]:

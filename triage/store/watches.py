@@ -5,7 +5,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from triage.errors import InputError
 from triage.store.database import Row, insert, iso_seconds, now, put, storable
 from triage.store.tables import metadata
 
@@ -20,10 +19,8 @@ watches = sa.Table(
     sa.Column("url", sa.Text, nullable=False),
     # How many pages of the list the first poll takes in.
     sa.Column("first_pages", sa.Integer, nullable=False),
-    # By the site's clock: threads last active before `floor` are not wanted, and all before `cursor` have been seen.
-    # Both are None until the first poll.
+    # By the site's clock: threads last active before this are not wanted. None until the first poll.
     sa.Column("floor", sa.Text),
-    sa.Column("cursor", sa.Text),
     sa.Column("polled_at", sa.Double),
     sa.Column("error", sa.Text),
 )
@@ -49,8 +46,7 @@ def add_watch(connection: sa.Connection, key: str, url: str, first_pages: int) -
 
 
 def remove_watch(connection: sa.Connection, watch_id: int) -> None:
-    if not connection.execute(watches.delete().filter_by(id=watch_id)).rowcount:
-        raise InputError(f"There is no watch {watch_id}. `triage watch list` shows those there are.")
+    connection.execute(watches.delete().filter_by(id=watch_id))
 
 
 def load_watches(connection: sa.Connection) -> Sequence[Row]:

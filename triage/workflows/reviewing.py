@@ -1,0 +1,96 @@
+"""Brings a batch of bugs up to date for one queue, and records how far each has got."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from triage.domain.backoff import backoff
+from triage.domain.bug import Bug
+from triage.domain.schedule import shortfalls
+from triage.errors import ConfinementError, TriageError
+from triage.runners.protocol import Runner
+from triage.store.bugs import load_bugs
+from triage.store.database import Database, DatabaseUnavailable, now
+from triage.store.reviews import Review, load_reviews, save_reviews, stamps
+from triage.workflows.drafting import draft_replies
+from triage.workflows.lab import Lab
+from triage.workflows.running import Campaign
+from triage.workflows.updating import bring_up_to_date
+
+
+@dataclass
+class Reviewer:
+    lab: Lab
+    runners: Sequence[Runner]
+    queue: str
+    offer: str
+    # Called with each error that triage has no words for.
+    on_surprise: Callable[[Exception], None]
+    runs: int = 0
+    faults: list[str] = field(default_factory=list)
+
+    def take_first_look(self, bug_ids: Sequence[int]) -> None:
+        """One round of runs, all from the parents that are warm. Confirming needs new ones, so it is done later."""
+
+        def look(some: Sequence[int]) -> None:
+            campaign = Campaign(self.lab, self.runners)
+            campaign.run(some, first_look_only=True)
+            self.runs += campaign.runs_made
+            self.faults += campaign.faults
+            with self.lab.database.write() as connection:
+                save_reviews(connection, self.queue, dict.fromkeys(some, Review(self.offer)))
+
+        self._in_parts(look, bug_ids)
+
+    def settle(self, bug_ids: Sequence[int]) -> None:
+        self._in_parts(self._settle, bug_ids)
+
+    def _settle(self, bug_ids: Sequence[int]) -> None:
+        # The stamp from before, so that a change made meanwhile, by anyone, brings the bug back for another look.
+        with self.lab.database.read() as connection:
+            before = stamps(connection, bug_ids)
+        update = bring_up_to_date(self.lab, list(before), self.runners)
+        self.runs += update.runs
+        self.faults += update.faults
+        draft_replies(self.lab.database, update.bug_ids)
+        with self.lab.database.read() as connection:
+            loaded = load_bugs(connection, list(before)) if update.faults else []
+        lacking = {bug.id for bug in loaded if self._lacks_runs(bug)}
+        done = {bug_id: Review(self.offer, stamp) for bug_id, stamp in before.items() if bug_id not in lacking}
+        with self.lab.database.write() as connection:
+            save_reviews(connection, self.queue, done)
+        postpone(self.lab.database, self.queue, self.offer, sorted(lacking), self.lab.settings.retry_after)
+
+    def _lacks_runs(self, bug: Bug) -> bool:
+        chips = {reported.chip for reported in bug.reported if reported.chip}
+        places = [place for runner in self.runners for place in runner.environments(chips)]
+        lacking = (shortfalls(member.history, places, member.role, bug.reported_as_crash) for member in bug.members)
+        return any(lacking) or (bool(self.runners) and not places)
+
+    def _in_parts(self, work: Callable[[Sequence[int]], None], bug_ids: Sequence[int]) -> None:
+        """A bug that makes triage itself fail is found by halving, and holds up no other."""
+        try:
+            work(bug_ids)
+        except (DatabaseUnavailable, ConfinementError):
+            raise
+        except Exception as error:
+            if half := len(bug_ids) // 2:
+                self._in_parts(work, bug_ids[:half])
+                self._in_parts(work, bug_ids[half:])
+                return
+            if not isinstance(error, TriageError):
+                self.on_surprise(error)
+            self.faults.append(f"Bug {bug_ids[0]}: {type(error).__name__}: {error}")
+            postpone(self.lab.database, self.queue, self.offer, bug_ids, self.lab.settings.retry_after)
+
+
+def postpone(database: Database, queue: str, offer: str, bug_ids: Sequence[int], retry_after: float) -> None:
+    if not bug_ids:
+        return
+    with database.write() as connection:
+        earlier, moment = load_reviews(connection, queue, bug_ids), now(connection)
+        failures = {bug_id: review.failures for bug_id, review in earlier.items() if review.offer == offer}
+        counts = {bug_id: failures.get(bug_id, 0) for bug_id in bug_ids}
+        later = {
+            bug: Review(offer, "", count + 1, moment + backoff(retry_after, count)) for bug, count in counts.items()
+        }
+        save_reviews(connection, queue, later)
