@@ -105,7 +105,6 @@ def bugs_without_verdict(connection: Connection) -> list[int]:
 
 def save_document(connection: Connection, document: Document) -> None:
     row = {"status": document["status"], "document": document}
-    row |= {name: "" for name in ("key_words", "other_words") if name in verdicts.c}
     if not connection.execute(verdicts.update().where(verdicts.c.bug_id == document["id"]), row).rowcount:
         connection.execute(verdicts.insert(), {"bug_id": document["id"], **row})
 

@@ -1,4 +1,4 @@
-"""The tables that are derived along with the verdicts: cells, facets and the search index."""
+"""What the status page reads and keeps: cells, facets, the search index, and who did what."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -58,3 +58,14 @@ def upgrade() -> None:
         sa.Column("signatures", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("bug_id", name=op.f("pk_search_entries")),
     )
+    op.create_table(
+        "actions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("bug_id", sa.Integer(), sa.ForeignKey("bugs.id", name=op.f("fk_actions_bug_id")), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("done_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_actions")),
+    )
+    op.create_index(op.f("ix_actions_bug_id"), "actions", ["bug_id"])

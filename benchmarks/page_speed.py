@@ -1,0 +1,163 @@
+"""Times every page and search of `triage serve` on a large database, and counts the queries of each.
+
+    python -m benchmarks.page_speed [--bugs 10000] [--requests 40] [--keep FOLDER]
+
+It starts a PostgreSQL server of its own, and fails if any page misses the target or makes more queries than it does
+with a hundredth of the bugs. Times are of whole HTTP requests, one at a time, each for another bug, page or search.
+"""
+
+import argparse
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlencode
+
+import httpx
+import sqlalchemy as sa
+
+from benchmarks import crowd
+from tests.support import postgres
+from tests.support.desk import Desk
+from tests.support.status_page import served_by_command, serving
+from triage.domain.places import Place
+from triage.store import tables
+from triage.store.database import Database
+from triage.workflows.requests import request_rerun
+
+TARGET_MS = 200
+PLACES = [[Place(e.product, e.version, e.runner, e.chip, e.driver or "") for e in track] for track in crowd.TRACKS]
+# An address, and for a POST the pasted text.
+Call = tuple[str, str | None]
+
+
+def pages(bugs: int) -> dict[str, Callable[[random.Random], Call]]:
+    def get(path: str, **query: object) -> Call:
+        return f"{path}?{urlencode(query)}", None
+
+    def bug(chance: random.Random) -> int:
+        return chance.randint(1, bugs)
+
+    def step(chance: random.Random) -> dict[str, Place]:
+        at = chance.randrange(1, len(PLACES[0]))
+        return {"before": PLACES[0][at - 1], "after": PLACES[0][at]}
+
+    def any_two(chance: random.Random) -> dict[str, Place]:
+        return dict(zip(("before", "after"), chance.sample([p for track in PLACES for p in track], 2), strict=True))
+
+    def filters(chance: random.Random) -> dict[str, str]:
+        every = {"status": "fixed", "operator": chance.choice(crowd.OPERATORS), "chip": "rk3588", "version": "2.1.0"}
+        return dict(chance.sample(list(every.items()), chance.randint(1, 4)))
+
+    chatter = "".join(f"D RKNN: [12:00:{line % 60:02}.000] {line} ConvRelu INT8 NPU\n" for line in range(5000))
+    return {
+        "home": lambda chance: get("/"),
+        "matrix": lambda chance: get("/bugs", page=chance.randint(1, max(1, bugs // 50))),
+        "matrix, filtered": lambda chance: get("/bugs", **filters(chance)),
+        "matrix, needs a person": lambda chance: get("/bugs", needs=chance.choice(("answer", "claim", "draft"))),
+        "bug": lambda chance: get(f"/bugs/{bug(chance)}"),
+        "a bug's runs": lambda chance: get(f"/bugs/{bug(chance)}/runs"),
+        "log": lambda chance: get(f"/runs/{bug(chance)}/log"),
+        "reproducer": lambda chance: get(f"/bugs/{bug(chance)}/reproducer.zip"),
+        "thread": lambda chance: get(f"/reports/{bug(chance)}"),
+        "release, one step": lambda chance: get("/release", **step(chance)),
+        "release, any two": lambda chance: get("/release", **any_two(chance)),
+        "release CSV, one step": lambda chance: get("/release.csv", **step(chance)),
+        "runners": lambda chance: get("/runners"),
+        "add": lambda chance: get("/add"),
+        "request": lambda chance: get("/requests/1"),
+        "search, operator": lambda chance: get("/search", q=chance.choice(crowd.OPERATORS)),
+        "search, English": lambda chance: get("/search", q=crowd.prose(chance, "en", chance.randint(1, 10))),
+        "search, Chinese": lambda chance: get("/search", q=crowd.prose(chance, "zh", chance.randint(1, 6))),
+        "search, post": lambda chance: ("/search", crowd.prose(chance, chance.choice(("en", "zh")), 200)),
+        "search, error": lambda chance: ("/search", crowd.log_of(bug(chance))),
+        "search, 5,000-line log": lambda chance: ("/search", chatter + crowd.log_of(bug(chance))),
+        "/api/bugs": lambda chance: get("/api/bugs", page=chance.randint(1, max(1, bugs // 50))),
+        "/api/bugs/N": lambda chance: get(f"/api/bugs/{bug(chance)}"),
+    }
+
+
+def ask(client: httpx.Client, call: Call) -> None:
+    address, pasted = call
+    (client.get(address) if pasted is None else client.post(address, data={"q": pasted})).raise_for_status()
+
+
+def most_queries(database: Database, bugs: int, requests: int) -> dict[str, int]:
+    made: list[None] = []
+    sa.event.listen(database.engine, "before_cursor_execute", lambda *_: made.append(None))
+    most = {}
+    with serving(database) as client:
+        for name, call in pages(bugs).items():
+            for seed in range(requests):
+                made.clear()
+                ask(client, call(random.Random(seed)))
+                most[name] = max(most.get(name, 0), len(made))
+    return most
+
+
+def percentiles(url: str, home: Path, bugs: int, requests: int, only: str) -> dict[str, tuple[float, float]]:
+    found = {}
+    with served_by_command(Desk(home, {"TRIAGE_DATABASE_URL": url})) as client:
+        for name, call in pages(bugs).items():
+            if only not in name:
+                continue
+            ask(client, call(random.Random(-1)))
+            times = []
+            for seed in range(requests):
+                chosen, started = call(random.Random(seed)), time.perf_counter()
+                ask(client, chosen)
+                times.append(1000 * (time.perf_counter() - started))
+            found[name] = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
+    return found
+
+
+def filled(path: Path, bugs: int) -> Database:
+    is_new = not path.exists()
+    database = Database(f"sqlite:///{path}")
+    if is_new:
+        crowd.fill(database, bugs)
+        request_rerun(database, "benchmark", 1)
+    return database
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--bugs", type=int, default=10_000)
+    parser.add_argument("--requests", type=int, default=40, help="for each page")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the filled database for another time")
+    parser.add_argument("--only", default="", help="time only the pages with this in their names")
+    options = parser.parse_args()
+    programs = postgres.find_programs() or sys.exit("PostgreSQL is not installed.")
+    with tempfile.TemporaryDirectory() as name, postgres.running_server(programs) as server:
+        home, few = Path(name), max(100, options.bugs // 100)
+        path = (options.keep or home).resolve() / f"{options.bugs}.db"
+        urls = f"sqlite:///{path}", server.new_database()
+        with closing(filled(home / "few.db", few)) as small:
+            with_few = most_queries(small, few, options.requests)
+        with closing(filled(path, options.bugs)) as large, closing(Database(urls[1])) as twin:
+            crowd.copy(large, twin)
+            # What autovacuum does by itself within a minute.
+            with twin.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                connection.exec_driver_sql("VACUUM ANALYZE")
+            with large.read() as connection:
+                for table in (tables.bugs, tables.environments, tables.runs):
+                    print(f"{connection.scalar(sa.select(sa.func.count()).select_from(table)):,} {table.name}")
+            with_many = most_queries(large, options.bugs, options.requests)
+        timed = [percentiles(url, home, options.bugs, options.requests, options.only) for url in urls]
+    print(f"\n| Page | SQLite p50 / p95, ms | PostgreSQL p50 / p95, ms | Queries, {few:,} / {options.bugs:,} bugs |")
+    print("|---|---|---|---|")
+    for page in timed[0]:
+        times = " | ".join(f"{each[page][0]:.0f} / {each[page][1]:.0f}" for each in timed)
+        print(f"| {page} | {times} | {with_few[page]} / {with_many[page]} |")
+    slow = [page for page in timed[0] if max(each[page][1] for each in timed) >= TARGET_MS]
+    growing = [page for page in timed[0] if with_many[page] > with_few[page]]
+    if slow or growing:
+        sys.exit(f"Too slow: {', '.join(slow) or 'none'}. More queries: {', '.join(growing) or 'none'}.")
+
+
+if __name__ == "__main__":
+    main()

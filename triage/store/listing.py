@@ -1,0 +1,155 @@
+"""Lists of bugs, filtered and paged in the database so that their cost does not grow with it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select
+
+from triage.domain.products import version_key
+from triage.domain.report import ReportState
+from triage.domain.runs import RunnerKind, Track
+from triage.domain.status import Status
+from triage.store.drafts import DraftState, drafts
+from triage.store.tables import bugs, environments, filings, likenesses, reports, verdicts
+from triage.store.verdicts import Document, cells, documents, facets
+
+# What changed comes first, and then what is still wrong.
+_URGENCY = (
+    *(Status.REGRESSED, Status.OPEN, Status.FLAKY, Status.PARTLY_FIXED, Status.FIXED),
+    *(Status.NEEDS_INFO, Status.NEEDS_RUNNER, Status.NOT_REPRODUCED, Status.NOT_A_BUG),
+)
+NEEDS = ("answer", "claim", "draft", "duplicate")
+# An imported folder and a probe have nobody to answer.
+_FROM_A_PERSON = reports.c.key.not_like("folder:%") & reports.c.key.not_like("probe:%")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An empty part lets every bug through."""
+
+    status: Sequence[str] = ()
+    operator: str = ""
+    # Where it fails, by measure or by report.
+    chip: str = ""
+    version: str = ""
+    track: Track | None = None
+    # One of NEEDS.
+    needs: str = ""
+
+
+class Position(NamedTuple):
+    version: str
+    # Empty for none.
+    driver: str
+
+
+class Some(NamedTuple):
+    """The first few of a longer list."""
+
+    total: int
+    items: list[Any]
+
+
+def count_bugs(connection: Connection, wanted: Filter) -> int:
+    return connection.scalar(select(func.count()).select_from(verdicts).where(*_conditions(wanted))) or 0
+
+
+def list_bugs(connection: Connection, wanted: Filter, offset: int, limit: int, by_urgency: bool) -> list[Document]:
+    urgency = case({status.value: place for place, status in enumerate(_URGENCY)}, value=verdicts.c.status)
+    order: list[Any] = [urgency, verdicts.c.bug_id.desc()] if by_urgency else [verdicts.c.bug_id]
+    query = select(verdicts.c.bug_id).where(*_conditions(wanted)).order_by(*order).offset(offset).limit(limit)
+    bug_ids = list(connection.scalars(query))
+    found = documents(connection, bug_ids)
+    return [found[bug_id] for bug_id in bug_ids if bug_id in found]
+
+
+def count_by_status(connection: Connection) -> dict[str, int]:
+    counts = {row[0]: row[1] for row in connection.execute(select(verdicts.c.status, func.count()).group_by("status"))}
+    return {status: counts[status] for status in _URGENCY if status in counts}
+
+
+def count_by_track(connection: Connection, wanted: Filter) -> dict[Track, int]:
+    """Of the bugs that were reported or run on each."""
+    query = select(facets.c.value, func.count()).where(facets.c.kind == "track").group_by(facets.c.value)
+    if conditions := _conditions(wanted):
+        query = query.where(facets.c.bug_id.in_(select(verdicts.c.bug_id).where(*conditions)))
+    return {parse_track(text): count for text, count in connection.execute(query)}
+
+
+def parse_track(text: str) -> Track:
+    """From "product/runner/chip". Raises ValueError."""
+    product, runner, chip = text.split("/")
+    return Track(product, RunnerKind(runner), chip)
+
+
+def facet_values(connection: Connection, kinds: Sequence[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {kind: [] for kind in kinds}
+    query = select(facets.c.kind, facets.c.value).where(facets.c.kind.in_(kinds)).distinct()
+    for kind, value in connection.execute(query):
+        found[kind].append(value)
+    return found
+
+
+def positions_by_track(connection: Connection) -> dict[Track, list[Position]]:
+    """Every toolkit and driver on which something has been run, oldest first."""
+    found = defaultdict(set)
+    place = [environments.c[name] for name in ("product", "runner", "chip", "version", "driver")]
+    for product, runner, chip, version, driver in connection.execute(select(*place)):
+        found[Track(product, RunnerKind(runner), chip)].add(Position(version, driver))
+    return {track: sorted(found[track], key=lambda each: [*map(version_key, each)]) for track in sorted(found)}
+
+
+def changed_in(connection: Connection, product: str, version: str, change: str, limit: int) -> Some:
+    """The bugs with that confirmed change in a release, on any track, each with its title and status."""
+    changed = select(cells.c.bug_id).filter_by(change=change, product=product, version=version).where(cells.c.shows_bug)
+    return _some(connection, _briefs().where(bugs.c.id.in_(changed)).order_by(bugs.c.id.desc()), limit)
+
+
+def needing(connection: Connection, need: str, limit: int) -> Some:
+    """The newest bugs with that one of NEEDS, each with its title and status."""
+    return _some(connection, _briefs().where(*_conditions(Filter(needs=need))).order_by(bugs.c.id.desc()), limit)
+
+
+def written_by_people(connection: Connection, report_ids: Sequence[int]) -> set[int]:
+    return set(connection.scalars(select(reports.c.id).where(reports.c.id.in_(report_ids), _FROM_A_PERSON)))
+
+
+def briefs(connection: Connection, bug_ids: Sequence[int]) -> dict[int, Any]:
+    """The title of each, and its status unless it has been merged."""
+    query = select(bugs.c.id, bugs.c.title, verdicts.c.status).outerjoin(verdicts, verdicts.c.bug_id == bugs.c.id)
+    return {row.id: row for row in connection.execute(query.where(bugs.c.id.in_(bug_ids)))}
+
+
+def _briefs() -> Select[Any]:
+    return select(bugs.c.id, bugs.c.title, verdicts.c.status).join(verdicts, verdicts.c.bug_id == bugs.c.id)
+
+
+def _some(connection: Connection, query: Select[Any], limit: int) -> Some:
+    total = connection.scalar(query.order_by(None).with_only_columns(func.count(), maintain_column_froms=True))
+    return Some(total or 0, list(connection.execute(query.limit(limit))))
+
+
+def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
+    values = {
+        "operator": wanted.operator,
+        "chip": wanted.chip,
+        "version": wanted.version,
+        "track": "/".join(wanted.track or ()),
+        "claim": "contradicted" if wanted.needs == "claim" else "",
+    }
+    own = facets.alias()
+    among: list[Any] = [select(own.c.bug_id).filter_by(kind=kind, value=v) for kind, v in values.items() if v]
+    if wanted.needs == "answer":
+        unanswered = reports.c.state == ReportState.UNANSWERED
+        among.append(select(filings.c.bug_id).join(reports).where(unanswered, _FROM_A_PERSON))
+    if wanted.needs == "draft":
+        # By its report, as its bug may have been merged since.
+        waiting = drafts.c.state.in_([DraftState.DRAFT, DraftState.TO_PASTE])
+        its_own = (drafts.c.bug_id == filings.c.bug_id) | (drafts.c.bug_id == filings.c.own_bug_id)
+        among.append(select(filings.c.bug_id).where(filings.c.report_id == drafts.c.report_id, its_own, waiting))
+    if wanted.needs == "duplicate":
+        among.append(select(likenesses.c.other_id).where(~likenesses.c.parted))
+    conditions: list[ColumnElement[bool]] = [verdicts.c.bug_id.in_(each) for each in among]
+    return conditions + ([verdicts.c.status.in_(wanted.status)] if wanted.status else [])

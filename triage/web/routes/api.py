@@ -1,0 +1,127 @@
+"""The JSON API, and /healthz."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Query, Response
+from fastapi.responses import JSONResponse
+from sqlalchemy import select
+
+from triage.advise.markup import Markup
+from triage.advise.wording import Language
+from triage.domain.corrections import Corrections
+from triage.domain.places import Place
+from triage.errors import TriageError
+from triage.store import listing
+from triage.store.differences import known_places
+from triage.store.workers import service_status
+from triage.web import schemas
+from triage.web.routes.bug import find_bug
+from triage.web.routes.matrix import Wanted
+from triage.web.routes.requests import add_post, find_request, rerun_bug
+from triage.web.routes.runners import boards_of
+from triage.web.visit import Name, Number, PageNumber, Visit
+from triage.workflows.diff import compare
+from triage.workflows.reply import Reply, draft_reply
+from triage.workflows.search import search
+
+router = APIRouter()
+Limit = Annotated[int, Query(ge=1, le=200)]
+
+
+@dataclass(frozen=True)
+class NewPost:
+    url: str = ""
+    text: str = ""
+
+
+# Stored documents go out as they are. The models in `schemas` describe them, and a test holds the two together.
+@router.get("/api/bugs", response_model=schemas.BugPage)
+def list_bugs(visit: Visit, wanted: Wanted, page: PageNumber = 1, per_page: Limit = 50) -> Response:
+    """Bugs by number, a page at a time, with the matrix's filters."""
+    with visit.database.read() as connection:
+        total = listing.count_bugs(connection, wanted)
+        bugs = listing.list_bugs(connection, wanted, (page - 1) * per_page, per_page, by_urgency=False)
+    following = f"/api/bugs{visit.link(page=page + 1)}" if page * per_page < total else None
+    return JSONResponse({"bugs": bugs, "total": total, "page": page, "per_page": per_page, "next": following})
+
+
+@router.get("/api/bugs/{number}", response_model=schemas.Bug)
+def show_bug(visit: Visit, number: Number) -> Response:
+    """What `triage show --json` prints. A merged bug gives the one that it is part of."""
+    return JSONResponse(find_bug(visit, number))
+
+
+@router.get("/api/bugs/{number}/reply")
+def reply(
+    visit: Visit, number: Number, report: int | None = None, lang: Language | None = None, markup: Markup | None = None
+) -> Reply:
+    """The answer to one of a bug's reports, by default the newest."""
+    return draft_reply(visit.database, find_bug(visit, number)["id"], report, lang, markup)
+
+
+@router.get("/api/search", response_model=list[schemas.Found])
+def search_words(visit: Visit, q: str, limit: Limit = 20) -> Response:
+    """Bugs that match words, an operator or an error, the best first."""
+    return JSONResponse(search(visit.database, q, limit))
+
+
+@router.post("/api/search", response_model=list[schemas.Found])
+def search_log(visit: Visit, q: Annotated[str, Body(embed=True)], limit: Limit = 20) -> Response:
+    """The same, for a log that is too long for an address."""
+    return search_words(visit, q, limit)
+
+
+@router.get("/api/environments")
+def environments(visit: Visit) -> list[str]:
+    """Every environment that has been run in."""
+    with visit.database.read() as connection:
+        return list(map(str, known_places(connection)))
+
+
+@router.get("/api/diff", response_model=dict[str, Any])
+def diff(visit: Visit, before: Name, after: Name) -> Response:
+    """What `triage diff --json` prints."""
+    with visit.database.read() as connection:
+        return JSONResponse(compare(connection, Place.parse(before), Place.parse(after)))
+
+
+@router.get("/api/runners")
+def runners(visit: Visit) -> dict[str, Any]:
+    """Workers, queues, last errors and boards."""
+    with visit.database.read() as connection:
+        return {**service_status(connection), "boards": boards_of(connection)}
+
+
+@router.post("/api/reports", status_code=202)
+def add(visit: Visit, post: NewPost) -> schemas.WorkRequest:
+    """Hands a thread's address or a post's text to the worker."""
+    return request(visit, add_post(visit, post.url, post.text, {}, Corrections()))
+
+
+@router.post("/api/reruns", status_code=202)
+def rerun(visit: Visit, bug: Annotated[int, Body(embed=True, ge=1, le=2**31 - 1)]) -> schemas.WorkRequest:
+    """Asks the worker to run a bug again."""
+    return request(visit, rerun_bug(visit, bug))
+
+
+@router.get("/api/requests/{number}")
+def request(visit: Visit, number: Number) -> schemas.WorkRequest:
+    """How far the worker has got with a request."""
+    return schemas.WorkRequest(**find_request(visit, number))
+
+
+@router.get("/healthz", responses={503: {"description": "The database does not answer."}})
+def health(visit: Visit) -> Response:
+    """Whether the database answers. It needs no login."""
+    try:
+        with visit.database.read() as connection:
+            connection.execute(select(1))
+    except TriageError:
+        return JSONResponse({"status": "the database does not answer"}, 503)
+    return JSONResponse({"status": "ok"})
+
+
+@router.get("/api", include_in_schema=False)
+def reference(visit: Visit) -> Response:
+    return visit.page("api.html", paths=visit.request.app.openapi()["paths"])

@@ -1,0 +1,86 @@
+"""The home page, and search."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
+
+from triage.domain.history import ChangeKind
+from triage.domain.products import PRODUCTS, version_key
+from triage.errors import InputError
+from triage.store import listing
+from triage.store.differences import known_places
+from triage.store.listing import Some
+from triage.store.workers import service_status
+from triage.web.forms import Sent
+from triage.web.routes.release import newest_step
+from triage.web.routes.runners import boards_of
+from triage.web.visit import Visit
+from triage.workflows.search import search
+
+router = APIRouter()
+_SHOWN, _RESULTS = 5, 20
+# Anything longer stays out of addresses, and so out of the browser's history.
+_LONGEST_IN_AN_ADDRESS = 200
+
+
+@dataclass(frozen=True)
+class Release:
+    product: str
+    version: str
+    # Empty while it is the only one that has been run.
+    changes: dict[str, Some]
+    comparison: str
+
+
+@router.get("/")
+def home(visit: Visit) -> Response:
+    with visit.database.read() as connection:
+        return visit.page(
+            "home.html",
+            counts=listing.count_by_status(connection),
+            releases=_newest_releases(connection),
+            needs={need: listing.needing(connection, need, _SHOWN) for need in listing.NEEDS},
+            service=service_status(connection, errors=0),
+            sick=[board for board in boards_of(connection) if board["faults"]],
+        )
+
+
+@router.get("/search")
+def search_words(visit: Visit, q: Annotated[str, Query()] = "") -> Response:
+    if not q.strip():
+        return RedirectResponse("/", 303)
+    if number := re.fullmatch(r"(?:#|bug ?#?)?([1-9][0-9]{0,8})", q.strip(), re.IGNORECASE):
+        with visit.database.read() as connection:
+            if listing.briefs(connection, [int(number[1])]):
+                return RedirectResponse(f"/bugs/{number[1]}", 303)
+    try:
+        found = search(visit.database, q, _RESULTS)
+    except InputError:
+        found = []
+    return visit.page("search.html", query=q, found=found, is_cut=len(found) == _RESULTS)
+
+
+@router.post("/search")
+def search_pasted(visit: Visit, fields: Sent) -> Response:
+    text = fields["q"].strip()
+    if len(text) <= _LONGEST_IN_AN_ADDRESS and "\n" not in text:
+        return RedirectResponse(f"/search?{urlencode({'q': text})}", 303)
+    return search_words(visit, text)
+
+
+def _newest_releases(connection: Connection) -> list[Release]:
+    known, releases = known_places(connection), []
+    for product in reversed(list(PRODUCTS)):
+        places = [place for place in known if place.product == product]
+        if versions := sorted({place.version for place in places}, key=version_key):
+            kinds = (ChangeKind.REGRESSED, ChangeKind.FIXED) if len(versions) > 1 else ()
+            changes = {str(kind): listing.changed_in(connection, product, versions[-1], kind, _SHOWN) for kind in kinds}
+            step = newest_step(places)
+            sides = urlencode({"before": step[0], "after": step[1]}) if step else ""
+            releases.append(Release(product, versions[-1], changes, f"/release?{sides}"))
+    return releases

@@ -1,0 +1,71 @@
+"""The matrix: bugs by toolkit and driver version, one track at a time."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from triage.domain.operators import onnx_name
+from triage.domain.products import version_key
+from triage.domain.status import Status
+from triage.errors import InputError
+from triage.store import listing
+from triage.store.listing import Filter
+from triage.web.grid import grid_of, positions_for
+from triage.web.visit import Name, PageNumber, Visit
+
+router = APIRouter()
+_PER_PAGE = 50
+
+
+def _filter(
+    status: Annotated[list[str], Query(default_factory=list, max_length=20)],
+    operator: Name = "",
+    chip: Name = "",
+    version: Name = "",
+    track: Name = "",
+    needs: Name = "",
+) -> Filter:
+    if unknown := set(status) - {"", *Status}:
+        raise InputError(f"There is no status {unknown.pop()!r}. Choose from {', '.join(Status)}.")
+    if needs and needs not in listing.NEEDS:
+        raise InputError(f"A bug cannot need {needs!r}. Choose from {', '.join(listing.NEEDS)}.")
+    try:
+        on = listing.parse_track(track) if track else None
+    except ValueError:
+        raise InputError(f"{track!r} is not a track. Write it like rknn-toolkit2/simulator/rk3588.") from None
+    operator = operator.strip()
+    named = operator if operator.startswith("aten::") else onnx_name(operator) or operator
+    return Filter([each for each in status if each], named, chip.strip().lower(), version.strip(), on, needs)
+
+
+Wanted = Annotated[Filter, Depends(_filter)]
+
+
+@router.get("/bugs")
+def matrix(visit: Visit, wanted: Wanted, page: PageNumber = 1) -> Response:
+    with visit.database.read() as connection:
+        counts = listing.count_by_track(connection, replace(wanted, track=None))
+        known = listing.positions_by_track(connection)
+        track = wanted.track or max(sorted(counts), key=lambda each: (counts[each], each in known), default=None)
+        choices = listing.facet_values(connection, ("operator", "chip", "version"))
+        offset = (page - 1) * _PER_PAGE
+        bugs = listing.list_bugs(connection, replace(wanted, track=track), offset, _PER_PAGE, by_urgency=True)
+    grids = [
+        grid_of(bug, track, (each for each in bug["reproducers"] if each["role"] == "original"))
+        for bug in bugs
+        if track
+    ]
+    choices = {kind: sorted(filter(None, {*values, getattr(wanted, kind)})) for kind, values in choices.items()}
+    choices["version"].sort(key=version_key, reverse=True)
+    return visit.page(
+        "matrix.html",
+        wanted=wanted,
+        is_filtered=replace(wanted, track=None) != Filter([]),
+        choices=choices,
+        track=track,
+        tracks=sorted({**({track: 0} if track else {}), **counts}.items(), key=lambda item: (-item[1], item[0])),
+        grids=grids,
+        positions=positions_for(grids, known.get(track, ()) if track else ()),
+        paging=(page, _PER_PAGE, counts.get(track, 0) if track else 0),
+    )

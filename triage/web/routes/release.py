@@ -1,0 +1,68 @@
+"""Any two environments compared."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from fastapi import APIRouter, Response
+
+from triage.domain.places import Place
+from triage.domain.products import PRODUCTS, version_key
+from triage.domain.runs import RunnerKind
+from triage.errors import InputError
+from triage.store.differences import known_places
+from triage.web.visit import Name, PageNumber, Visit
+from triage.workflows.diff import compare
+from triage.workflows.diff_text import as_csv
+
+router = APIRouter()
+_PER_PAGE = 100
+
+
+def newest_step(places: Sequence[Place]) -> tuple[Place, Place] | None:
+    """The newest release and the one before it, by choice on the default chip's simulator."""
+
+    def preference(step: tuple[Place, Place]) -> tuple[object, ...]:
+        before, after = step
+        usual = after.runner == RunnerKind.SIMULATOR, after.chip == PRODUCTS[after.product].default_chip
+        newness = after.product, version_key(after.version), before.version != after.version
+        return *newness, *usual, after.order, before.order
+
+    tracks = [list(each) for _, each in groupby(places, lambda place: (place.product, place.runner, place.chip))]
+    steps = [(before, track[-1]) for track in tracks for before in track if before.precedes(track[-1])]
+    return max(steps, key=preference, default=None)
+
+
+@router.get("/release")
+def release_page(visit: Visit, before: Name = "", after: Name = "", kind: Name = "", page: PageNumber = 1) -> Response:
+    comparison, error = None, ""
+    with visit.database.read() as connection:
+        places = known_places(connection)
+        if not (before and after) and (step := newest_step(places)):
+            before, after = before or str(step[0]), after or str(step[1])
+        try:
+            if before and after:
+                comparison = compare(connection, Place.parse(before), Place.parse(after))
+                before, after = comparison["before"]["spec"], comparison["after"]["spec"]
+        except InputError as refusal:
+            error = str(refusal)
+    rows = [row for row in comparison["rows"] if kind in ("", row["kind"])] if comparison else []
+    return visit.page(
+        "release.html",
+        400 if error else 200,
+        places=places,
+        sides={"before": before, "after": after},
+        comparison=comparison,
+        error=error,
+        kind=kind,
+        rows=rows[(page - 1) * _PER_PAGE : page * _PER_PAGE],
+        paging=(page, _PER_PAGE, len(rows)),
+    )
+
+
+@router.get("/release.csv")
+def release_csv(visit: Visit, before: Name, after: Name) -> Response:
+    with visit.database.read() as connection:
+        text = as_csv(compare(connection, Place.parse(before), Place.parse(after)))
+    saved_as = {"content-disposition": 'attachment; filename="comparison.csv"'}
+    # Without the byte order mark, Excel garbles Chinese titles.
+    return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=saved_as)

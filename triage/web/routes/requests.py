@@ -1,0 +1,103 @@
+"""Adding a post and rerunning. Both run models, so they are handed to the worker and watched from here."""
+
+import re
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import FormData
+
+from triage.domain.corrections import Corrections
+from triage.domain.products import PRODUCTS
+from triage.errors import InputError
+from triage.store import evidence
+from triage.store.requests import files_of_request, list_requests, load_request
+from triage.store.verdicts import Document, documents
+from triage.store.workers import list_workers
+from triage.web.forms import Fields, Submitted
+from triage.web.routes.bug import find_bug
+from triage.web.visit import Number, Visit
+from triage.workflows.requests import request_add, request_rerun
+
+router = APIRouter()
+_LATEST = 8
+
+
+def add_post(visit: Visit, url: str, text: str, files: dict[str, bytes], given: Corrections) -> int:
+    number = request_add(visit.database, visit.user, url, text, files, given)
+    visit.record("add", None, find_request(visit, number)["summary"])
+    return number
+
+
+def rerun_bug(visit: Visit, bug_id: int | None) -> int:
+    """One bug is run again in full. For all of them, only what is missing is run."""
+    root = bug_id and find_bug(visit, bug_id)["id"]
+    number = request_rerun(visit.database, visit.user, root, force=root is not None)
+    visit.record("rerun", root)
+    return number
+
+
+def find_request(visit: Visit, number: int) -> Document:
+    with visit.database.read() as connection:
+        try:
+            request = load_request(connection, number)
+        except InputError as error:
+            raise HTTPException(404, str(error)) from None
+        return {**request, "worker_running": any(each["state"] == "alive" for each in list_workers(connection))}
+
+
+@router.get("/add")
+def add_page(visit: Visit, again: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None) -> Response:
+    """`again` is a request that has failed, to start from."""
+    if again is None:
+        return _render_form(visit, Fields())
+    url = find_request(visit, again)["arguments"].get("url")
+    with visit.database.read() as connection:
+        pasted = dict(files_of_request(connection, again)).get("pasted text", b"")
+    return _render_form(visit, Fields(FormData(text=url or pasted.decode(errors="replace"))))
+
+
+@router.post("/add")
+def add(visit: Visit, fields: Submitted) -> Response:
+    if "review" in fields:
+        return _render_form(visit, fields)
+    text = fields["text"]
+    # One box takes both, as nobody reads the label before pasting.
+    url, text = (text, "") if re.fullmatch(r"\s*[A-Za-z]+://\S+\s*", text) else ("", text)
+    try:
+        given = replace(fields.facts(), input_shapes=_shapes(visit, fields["input_shapes"]))
+        number = add_post(visit, url, text, fields.files("files"), given)
+    except InputError as error:
+        return _render_form(visit, fields, str(error))
+    return RedirectResponse(f"/requests/{number}", 303)
+
+
+@router.post("/rerun")
+def rerun(visit: Visit, fields: Submitted) -> Response:
+    return RedirectResponse(f"/requests/{rerun_bug(visit, fields.number('bug') if fields['bug'] else None)}", 303)
+
+
+@router.get("/requests/{number}")
+def request_page(visit: Visit, number: Number) -> Response:
+    request = find_request(visit, number)
+    report, asked_for = (request["result"] or {}).get("report"), request["arguments"].get("bug")
+    with visit.database.read() as connection:
+        bugs = list(documents(connection, evidence.bugs_of(connection, report)).values()) if report else []
+    bugs += [find_bug(visit, asked_for)] if asked_for else []
+    return visit.page("request.html", request=request, bugs=bugs, report=report)
+
+
+def _render_form(visit: Visit, fields: Fields, error: str = "") -> Response:
+    with visit.database.read() as connection:
+        running = any(each["state"] == "alive" for each in list_workers(connection))
+        latest = list_requests(connection, _LATEST)
+    context = {"form": fields, "error": error, "worker_running": running, "requests": latest, "products": PRODUCTS}
+    return visit.page("add.html", 400 if error else 200, **context)
+
+
+def _shapes(visit: Visit, text: str) -> list[list[int]] | None:
+    shapes = [re.split(r"\s*[xX×*,，]\s*", each.strip("[]() ")) for each in re.split(r"[;；]", text) if each.strip()]
+    if not all(size.isdecimal() and len(size) < 10 for shape in shapes for size in shape):
+        raise InputError(visit.gettext("Write input shapes like 1x3x224x224, with a semicolon between two."))
+    return [list(map(int, shape)) for shape in shapes] or None

@@ -1,0 +1,43 @@
+"""Workers, boards, the queue, and what has gone wrong."""
+
+from fastapi import APIRouter, Response
+from sqlalchemy import Connection
+
+from triage.domain.boards import driver_of
+from triage.domain.products import Toolkit
+from triage.store import listing
+from triage.store.actions import last_actions
+from triage.store.boards import board_health, load_boards
+from triage.store.requests import list_requests
+from triage.store.verdicts import Document
+from triage.store.workers import service_status
+from triage.web.visit import Visit
+
+router = APIRouter()
+_LATEST = 15
+
+
+def boards_of(connection: Connection) -> list[Document]:
+    """Without how they are reached."""
+    checks = connection.execute(board_health.select().order_by(board_health.c.toolkit)).all()
+    boards = []
+    for board in load_boards(connection):
+        own = [check for check in checks if check.board == board.name]
+        drivers = {driver_of(Toolkit.parse(check.toolkit).product, check.versions) for check in own}
+        faults = {check.toolkit: check.fault for check in own if check.fault}
+        facts = {"name": board.name, "chip": board.chip, "link": board.link, "checked": bool(own)}
+        boards.append({**facts, "drivers": sorted(filter(None, drivers)), "faults": faults})
+    return boards
+
+
+@router.get("/runners")
+def runners_page(visit: Visit) -> Response:
+    with visit.database.read() as connection:
+        return visit.page(
+            "runners.html",
+            service=service_status(connection),
+            boards=boards_of(connection),
+            tracks=listing.positions_by_track(connection),
+            requests=list_requests(connection, _LATEST),
+            actions=last_actions(connection, _LATEST),
+        )

@@ -1,0 +1,43 @@
+"""The listening socket, and the HTTP server on it."""
+
+import errno
+import socket
+from contextlib import suppress
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from triage.errors import InputError, TriageError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[
+            0
+        ]
+    except (OSError, UnicodeError):
+        raise InputError(f"--host {host} names no address.") from None
+    try:
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise TriageError(f"Port {port} of {host} is in use. Choose another with --port.") from None
+        raise TriageError(f"Cannot listen on port {port} of {host}: {error.strerror}.") from None
+    # Connections inherit it. Without it a short answer waits 40 ms for the last one's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(app: ASGIApp, listener: socket.socket) -> None:
+    # No access log: addresses hold what staff search for.
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=5
+    )
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])

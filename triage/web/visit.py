@@ -1,0 +1,115 @@
+"""One request as a route sees it: who asks, in which language, and how to answer with a page."""
+
+import getpass
+import hashlib
+import re
+import secrets
+from datetime import UTC, datetime
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Depends, Query, Request
+from fastapi import Path as InPath
+from fastapi.responses import HTMLResponse
+
+from triage.advise.wording import Language, ask_text
+from triage.settings import Settings
+from triage.store.actions import record_action
+from triage.store.database import Database
+from triage.web import sentences, vocabulary
+from triage.web.language import LANGUAGE_COOKIE, LANGUAGES, language_of, translations
+
+STATIC = Path(__file__).with_name("static")
+_TOKEN_COOKIE = "triage_token"
+_A_YEAR = 365 * 24 * 3600
+# They would reorder the page's own words around a poster's.
+_DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Number = Annotated[int, InPath(ge=1, le=2**31 - 1)]
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+# PostgreSQL takes no NUL in a text.
+Name = Annotated[str, Query(max_length=300, pattern=r"^[^\x00]*$")]
+
+
+class _Visit:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.database: Database = request.app.state.database
+        self.settings: Settings = request.app.state.settings
+        self.language = language_of(request)
+        self.gettext = translations(self.language).gettext
+        self.user: str = request.scope.get("user") or _local_user()
+        self.token = request.cookies.get(_TOKEN_COOKIE) or secrets.token_urlsafe(24)
+
+    def page(self, template: str, status_code: int = 200, **context: Any) -> HTMLResponse:
+        text = _environment(self.language).get_template(template).render(visit=self, **context)
+        response = HTMLResponse(_DIRECTION_MARKS.sub("\ufffd", text), status_code)
+        if self.token != self.request.cookies.get(_TOKEN_COOKIE):
+            response.set_cookie(_TOKEN_COOKIE, self.token, httponly=True, samesite="lax")
+        if self.request.query_params.get("lang") in LANGUAGES:
+            response.set_cookie(LANGUAGE_COOKIE, self.language, _A_YEAR, httponly=True, samesite="lax")
+        return response
+
+    def record(self, kind: str, bug_id: int | None, detail: str = "") -> None:
+        with self.database.write() as connection:
+            record_action(connection, self.user, kind, bug_id, detail)
+
+    def link(self, **changes: object) -> str:
+        """This page's address with those parameters set, or taken out where they are None."""
+        kept = [(k, v) for k, v in self.request.query_params.multi_items() if v and k not in changes and k != "lang"]
+        return "?" + urlencode([*kept, *((k, v) for k, v in changes.items() if v is not None)], safe="/")
+
+
+Visit = Annotated[_Visit, Depends(_Visit)]
+
+
+def visit_of(request: Request) -> Visit:
+    return _Visit(request)
+
+
+@cache
+def _local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "staff"
+
+
+@cache
+def _environment(language: Language) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("triage.web"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=["jinja2.ext.i18n"],
+    )
+    _ = translations(language).gettext
+    environment.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
+    names = {kind: {value: _(name) for value, name in each.items()} for kind, each in vocabulary.NAMES.items()}
+    assets = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STATIC.iterdir()))).hexdigest()[:10]
+    environment.globals.update(language=language, names=names, signs=vocabulary.SIGNS, assets=assets)
+    environment.filters.update(
+        verdict=partial(sentences.verdict_sentence, _),
+        label=partial(sentences.label_of, _),
+        ask=partial(ask_text, lang=language),
+        moment=_moment,
+        pairs=lambda values: [(value, value) for value in values],
+        shape=lambda sizes: "×".join(map(str, sizes)) or "()",
+        # For a text from elsewhere in triage, which the catalogue may happen to have.
+        known=lambda text: text and _(text),
+    )
+    environment.tests["address"] = lambda text: bool(re.match(r"https?://\S+\Z", text))
+    return environment
+
+
+def _moment(value: datetime | str | float) -> datetime:
+    if isinstance(value, int | float):
+        return datetime.fromtimestamp(value, UTC)
+    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
