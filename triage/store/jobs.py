@@ -85,9 +85,11 @@ def offer_job(
     return True
 
 
-def open_jobs(connection: sa.Connection) -> list[Job]:
+def open_jobs(connection: sa.Connection, queues: Collection[str] | None = None) -> list[Job]:
     """In the order in which they are to run."""
     query = sa.select(jobs).where(_OPEN).order_by(jobs.c.priority, jobs.c.queued_at)
+    if queues is not None:
+        query = query.where(jobs.c.queue.in_(queues))
     return [Job(**row._asdict()) for row in connection.execute(query)]
 
 
@@ -117,10 +119,9 @@ def rest_job(connection: sa.Connection, job: Job, seconds: float) -> bool:
     return bool(connection.execute(jobs.update().where(_still_held(job)), fields).rowcount)
 
 
-def hand_back(connection: sa.Connection, job: Job, was_at_fault: bool = False) -> None:
+def hand_back(connection: sa.Connection, job: Job) -> None:
     """Under a new ticket. A start that was cut short on purpose is not held against it."""
-    starts = job.starts if was_at_fault else max(0, job.starts - 1)
-    connection.execute(jobs.update().where(_still_held(job)), {**_queued(), "starts": starts})
+    connection.execute(jobs.update().where(_still_held(job)), {**_queued(), "starts": job.starts - 1})
 
 
 def release_jobs(connection: sa.Connection, workers: Collection[str]) -> None:

@@ -9,19 +9,32 @@ from triage.store.merges import root_of
 from triage.store.verdicts import Document, documents, statuses
 from triage.workflows.add import finish_unread
 from triage.workflows.lab import Lab
+from triage.workflows.running import Campaign
 from triage.workflows.updating import bring_up_to_date
 
 
 def rerun(
-    lab: Lab, chosen: Sequence[int], runners: Sequence[Runner], force: bool = False, minimize: bool = True
+    lab: Lab,
+    chosen: Sequence[int],
+    runners: Sequence[Runner],
+    force: bool = False,
+    minimize: bool = True,
+    force_after_run: int | None = None,
 ) -> Document:
-    """With no bugs chosen, all of them, and any report that an earlier `add` left unread."""
+    """With no bugs chosen, all of them, and any report that an earlier `add` left unread.
+
+    `force_after_run` forces only the cells that have no run after that one, so it can be cut short and begun again.
+    """
     with lab.database.read() as connection:
         before = statuses(connection)
         chosen = [root_of(connection, bug_id) for bug_id in chosen]
     obstacles = [] if chosen else finish_unread(lab, runners)
     with lab.database.read() as connection:
         selected = list(dict.fromkeys(chosen)) or bug_ids(connection)
+    forced = Campaign(lab, runners)
+    if force_after_run is not None:
+        forced.leave_out_cells_run_after(force_after_run)
+        forced.run(selected, first_look_only=True, force=True)
     update = bring_up_to_date(lab, selected, runners, force, minimize)
     with lab.database.read() as connection:
         after = statuses(connection)
@@ -29,7 +42,7 @@ def rerun(
         changed = [bug_id for bug_id in standing if after[bug_id] != before.get(bug_id)]
         found = documents(connection, changed)
     return {
-        "runs": update.runs,
+        "runs": forced.runs_made + update.runs,
         "bugs": len(standing),
         "merged": [bug_id for bug_id in update.bug_ids if bug_id not in after],
         "changed": [
@@ -37,5 +50,5 @@ def rerun(
             for bug_id, bug in found.items()
         ],
         "regressed": [bug_id for bug_id in standing if after[bug_id] == Status.REGRESSED],
-        "faults": list(dict.fromkeys([*obstacles, *update.faults])),
+        "faults": list(dict.fromkeys([*obstacles, *forced.faults, *update.faults])),
     }

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
 from triage.domain.backoff import backoff
 from triage.domain.bug import Bug
 from triage.domain.schedule import shortfalls
 from triage.errors import ConfinementError, TriageError
 from triage.runners.protocol import Runner
 from triage.store.bugs import load_bugs
-from triage.store.database import Database, DatabaseUnavailable, now
+from triage.store.database import DatabaseUnavailable, now
 from triage.store.reviews import Review, load_reviews, save_reviews, stamps
 from triage.workflows.drafting import draft_replies
 from triage.workflows.lab import Lab
@@ -58,7 +60,7 @@ class Reviewer:
         done = {bug_id: Review(self.offer, stamp) for bug_id, stamp in before.items() if bug_id not in lacking}
         with self.lab.database.write() as connection:
             save_reviews(connection, self.queue, done)
-        postpone(self.lab.database, self.queue, self.offer, sorted(lacking), self.lab.settings.retry_after)
+            postpone(connection, self.queue, self.offer, sorted(lacking), self.lab.settings.retry_after)
 
     def _lacks_runs(self, bug: Bug) -> bool:
         chips = {reported.chip for reported in bug.reported if reported.chip}
@@ -80,17 +82,13 @@ class Reviewer:
             if not isinstance(error, TriageError):
                 self.on_surprise(error)
             self.faults.append(f"Bug {bug_ids[0]}: {type(error).__name__}: {error}")
-            postpone(self.lab.database, self.queue, self.offer, bug_ids, self.lab.settings.retry_after)
+            with self.lab.database.write() as connection:
+                postpone(connection, self.queue, self.offer, bug_ids, self.lab.settings.retry_after)
 
 
-def postpone(database: Database, queue: str, offer: str, bug_ids: Sequence[int], retry_after: float) -> None:
-    if not bug_ids:
-        return
-    with database.write() as connection:
-        earlier, moment = load_reviews(connection, queue, bug_ids), now(connection)
-        failures = {bug_id: review.failures for bug_id, review in earlier.items() if review.offer == offer}
-        counts = {bug_id: failures.get(bug_id, 0) for bug_id in bug_ids}
-        later = {
-            bug: Review(offer, "", count + 1, moment + backoff(retry_after, count)) for bug, count in counts.items()
-        }
-        save_reviews(connection, queue, later)
+def postpone(connection: Connection, queue: str, offer: str, bug_ids: Sequence[int], retry_after: float) -> None:
+    earlier, moment = load_reviews(connection, queue, bug_ids), now(connection)
+    failures = {bug_id: review.failures for bug_id, review in earlier.items() if review.offer == offer}
+    counts = {bug_id: failures.get(bug_id, 0) for bug_id in bug_ids}
+    later = {bug: Review(offer, "", count + 1, moment + backoff(retry_after, count)) for bug, count in counts.items()}
+    save_reviews(connection, queue, later)

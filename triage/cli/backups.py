@@ -1,0 +1,44 @@
+"""`triage backup` and `triage restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from triage.cli.output import AsJson, TerminalProgress, print_json, printable
+from triage.locations import Locations
+
+commands = typer.Typer()
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="Where to write it.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it is there.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save the whole database to one file. Workers may go on meanwhile."""
+    from triage.store.backups import back_up
+
+    counts = back_up(Locations.from_environment().database_url, file, force, TerminalProgress())
+    _print(counts, as_json, f"Saved to {file}")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup, or the SQLite database of another home.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace all that the database holds.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load a backup into the database, SQLite or PostgreSQL, whichever it was made from."""
+    from triage.store.backups import restore_from
+
+    counts = restore_from(file, Locations.from_environment().database_url, force, TerminalProgress())
+    _print(counts, as_json, f"Restored from {file}")
+
+
+def _print(counts: dict[str, int], as_json: bool, what: str) -> None:
+    if as_json:
+        print_json(counts)
+    else:
+        print(printable(f"{what}: {counts['bugs']} bugs, {counts['reports']} reports and {counts['runs']} runs."))

@@ -1,0 +1,84 @@
+"""`triage diff`: two environments side by side."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from triage.cli.output import AsJson, print_json, printable, say
+from triage.cli.reading import open_database
+
+commands = typer.Typer()
+
+Spec = Annotated[
+    str, typer.Argument(metavar="SPEC", help="Such as rknn-toolkit2==2.3.2, or rknn-toolkit2==2.3.2/board/CHIP/DRIVER.")
+]
+
+
+class Form(StrEnum):
+    TABLE = "table"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+
+
+@commands.command()
+def diff(
+    before: Spec,
+    after: Spec,
+    form: Annotated[Form, typer.Option("--format", help="How to print it.")] = Form.TABLE,
+    as_json: AsJson = False,
+) -> None:
+    """Show what one release fixed and broke against another, and the claims and threads that it bears on."""
+    from triage.domain.places import Place
+    from triage.store.verdicts import bugs_without_verdict
+    from triage.workflows import diff_text
+    from triage.workflows.diff import compare
+
+    places = Place.parse(before), Place.parse(after)
+    with open_database() as database:
+        with database.read() as connection:
+            lacking = bugs_without_verdict(connection)
+        if lacking:
+            from triage.workflows.verdicts import refresh
+
+            refresh(database, lacking)
+        with database.read() as connection:
+            comparison = compare(connection, *places)
+    if places[1].precedes(places[0]):
+        say("The older of the two is taken first.")
+    if as_json:
+        print_json(comparison)
+    elif form is Form.TABLE:
+        _print_tables(comparison)
+    else:
+        print((diff_text.as_csv if form is Form.CSV else diff_text.as_markdown)(comparison), end="")
+
+
+def _print_tables(comparison: dict[str, Any]) -> None:
+    from triage.cli.tables import console, table
+    from triage.workflows.diff_text import headline, outcome_in_words, totals
+
+    print(printable(f"{headline(comparison)}\n{totals(comparison)}"))
+    changes = [
+        (
+            *(row["kind"], row["bug"], row["status"], row["title"], row["chip"]),
+            *(outcome_in_words(row[side]) for side in ("before", "after")),
+            row["after"]["signature"] or row["before"]["signature"],
+        )
+        for row in comparison["rows"]
+    ]
+    tables: dict[tuple[str, ...], list[Any]] = {
+        ("Change", "Bug", "Status", "Title", "Chip", "Before", "After", "Failure"): changes,
+        ("Claim contradicted", "Bug", "Title", "Quotation"): [
+            (f"{claim['kind']} {claim['version']}", claim["bug"], claim["title"], claim["quote"])
+            for claim in comparison["contradicted"]
+        ],
+        ("Awaits an answer", "Bug", "Address"): [
+            (thread["title"], ", ".join(map(str, thread["bugs"])), thread["source"])
+            for thread in comparison["awaiting"]
+        ],
+    }
+    for headers, rows in tables.items():
+        if rows:
+            print()
+            console().print(table(headers, rows))

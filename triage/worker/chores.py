@@ -1,0 +1,115 @@
+"""What each machine does for itself, outside the queues: installing releases, and sending notices."""
+
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from triage.errors import TriageError
+from triage.store.releases import Release
+from triage.store.schedule import seconds_since
+from triage.worker.logs import log
+from triage.worker.planner import Schedule
+from triage.worker.station import Interrupted
+from triage.workflows.discovery import Discovery
+from triage.workflows.lab import Lab
+from triage.workflows.notifying import Notifier
+
+# An index that has stalled must not keep every later release out.
+_INSTALL_SECONDS = 2 * 3600
+
+
+class Chores:
+    def __init__(self, lab: Lab, schedule: Schedule, on_end: Callable[[], None]) -> None:
+        self._lab, self._schedule, self._on_end = lab, schedule, on_end
+        self._discovery = Discovery(lab)
+        self._notifier = Notifier(lab.database, lab.settings, lab.progress)
+        self._threads: dict[str, threading.Thread] = {}
+        self._installer: subprocess.Popen[str] | None = None
+        self._stopping = False
+        if "drop" in lab.settings.release_sources:
+            with suppress(OSError):
+                self._discovery.drop_folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(map(self._is_under_way, self._threads))
+
+    def start_what_is_due(self) -> None:
+        if not self._is_under_way("notices") and self._notifier.has_work():
+            self._start("notices", self._notifier.send_what_is_due)
+        if not self._is_under_way("looking") and self._discovery.looks_outside and self._claim_a_look():
+            self._start("looking", self._discovery.look_outside)
+        if not self._is_under_way("installing") and (release := self._discovery.next_to_install()):
+            self._start("installing", lambda: self._install(release))
+
+    def stop(self, grace: float) -> None:
+        self._stopping = True
+        if self._installer:
+            self._installer.terminate()
+        for name in self._threads.keys() - {"looking"}:
+            self._threads[name].join(grace)
+
+    def _claim_a_look(self) -> bool:
+        name = f"releases for {self._discovery.cache_id}"
+        with self._lab.database.read() as connection:
+            if not self._schedule.is_due(name, self._lab.settings.release_every, seconds_since(connection)):
+                return False
+        with self._lab.database.write() as connection:
+            self._schedule.begin(connection, name)
+        return True
+
+    def _install(self, release: Release) -> None:
+        log.info("installing", toolkit=release.toolkit, source=release.source or "the package index")
+        self._discovery.install(release, self._run_installer)
+        log.info("installed", toolkit=release.toolkit)
+
+    def _run_installer(self, toolkit: str, source: str | None) -> None:
+        """As a process of its own, which can be stopped at any point."""
+        command = [
+            sys.executable,
+            "-m",
+            "triage",
+            "toolkit",
+            "install",
+            toolkit,
+            *(["--from", source] if source else []),
+        ]
+        self._installer = installer = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+        try:
+            _, said = installer.communicate(timeout=_INSTALL_SECONDS)
+        except subprocess.TimeoutExpired:
+            installer.terminate()
+            installer.communicate()
+            said = f"It took more than {_INSTALL_SECONDS // 3600} hours."
+        if installer.returncode and self._stopping:
+            raise Interrupted
+        if installer.returncode:
+            why = said.partition("Error: ")[2] or said[-1000:] or f"The installer ended with {installer.returncode}."
+            raise TriageError(why.strip()[:1500])
+
+    def _is_under_way(self, name: str) -> bool:
+        return name in self._threads and self._threads[name].is_alive()
+
+    def _start(self, name: str, work: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                work()
+            except Interrupted:
+                pass
+            except Exception as error:
+                log.error(f"{name} failed", error=str(error), exc_info=not isinstance(error, TriageError))
+            else:
+                self._on_end()
+
+        if not self._stopping:
+            self._threads[name] = threading.Thread(target=run, name=name, daemon=True)
+            self._threads[name].start()

@@ -1,0 +1,48 @@
+"""The worker's log, on standard error: a JSON object for each line, or text for people."""
+
+import logging
+import sys
+
+import structlog
+
+from triage.progress import Progress
+
+log: structlog.stdlib.BoundLogger = structlog.get_logger("triage.worker")
+
+
+class LogProgress(Progress):
+    def note(self, text: str) -> None:
+        log.info("note", text=text.strip())
+
+
+def start_logging(form: str, worker: str) -> None:
+    def name_the_worker(_: object, __: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
+        return {**event, "worker": worker}
+
+    as_text = form == "text" or (form == "auto" and sys.stderr.isatty())
+    shared: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+        *([] if as_text else [name_the_worker]),
+    ]
+    structlog.configure(
+        [*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    # Values are shown as reprs, since text from posts must not steer a terminal.
+    renderer = (
+        structlog.dev.ConsoleRenderer(colors=False, repr_native_str=True)
+        if as_text
+        else structlog.processors.JSONRenderer()
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("triage").setLevel(logging.INFO)
+    # DBOS adds a handler of its own unless it has one.
+    logging.getLogger("dbos").handlers, logging.getLogger("dbos").propagate = [handler], False
+    # Its warnings can quote an address, secret and all.
+    logging.getLogger("apprise").setLevel(logging.CRITICAL)

@@ -1,0 +1,92 @@
+"""How workers know who is alive: by heartbeats, and on one machine by a lock that dies with its process."""
+
+import fcntl
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from triage.errors import TriageError
+from triage.settings import Settings
+from triage.store import workers
+from triage.store.database import Database, storable
+from triage.store.jobs import release_jobs, tickets_held_by
+from triage.worker.crew import Crew
+from triage.worker.logs import log
+
+_BEATS_PER_TIMEOUT = 6
+
+
+def new_worker_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+class Presence:
+    def __init__(self, database: Database, home: Path, settings: Settings, worker: str, crew: Crew) -> None:
+        self._database, self._worker, self._crew = database, worker, crew
+        self._name, self._timeout = storable(settings.worker_name, 100), settings.worker_timeout
+        self._folder = home / "workers"
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+        # Locked before it has the name by which others look for it.
+        self._lock = (self._folder / worker).open("w")
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        (self._folder / worker).rename(self._folder / f"{worker}.lock")
+        self._beat_at = self._unsure_until = 0.0
+        self._beating, self._over = threading.Lock(), threading.Event()
+        threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True).start()
+
+    def beat(self) -> None:
+        with self._beating:
+            if self._over.is_set():
+                return
+            stints = self._crew.stints
+            doing = [storable(f"{each.job.queue}: {each.doing or each.job.kind}", 200) for each in stints]
+            with self._database.write(alone=False) as connection:
+                workers.beat(connection, self._worker, self._name, self._crew.can.queues, doing, self._timeout)
+                held = tickets_held_by(connection, self._worker)
+            if self._beat_at and self._is_late():
+                self._unsure_until = time.monotonic() + self._timeout
+            self._beat_at = time.monotonic()
+        # Taken for dead, it has lost them to another worker.
+        self._crew.cancel([stint for stint in stints if stint.job.ticket not in held])
+
+    def living(self) -> set[str] | None:
+        """None for a while after this worker could not reach the database, as the others may not have either."""
+        for lock in self._abandoned_locks():
+            with self._database.write() as connection:
+                workers.mark_gone(connection, lock.stem, stopped=False)
+                release_jobs(connection, [lock.stem])
+            log.warning("worker died", dead=lock.stem)
+            lock.unlink(missing_ok=True)
+        if self._is_late() or time.monotonic() < self._unsure_until:
+            return None
+        with self._database.read() as connection:
+            return set(workers.queues_by_worker(connection))
+
+    def leave(self) -> None:
+        self._over.set()
+        with self._beating, self._database.write() as connection:
+            workers.mark_gone(connection, self._worker, stopped=True)
+            release_jobs(connection, [self._worker])
+        (self._folder / f"{self._worker}.lock").unlink(missing_ok=True)
+        self._lock.close()
+
+    def _is_late(self) -> bool:
+        return time.monotonic() - self._beat_at > self._timeout / 2
+
+    def _keep_beating(self) -> None:
+        while not self._over.wait(self._timeout / _BEATS_PER_TIMEOUT):
+            with suppress(TriageError):
+                self.beat()
+
+    def _abandoned_locks(self) -> Iterator[Path]:
+        for path in self._folder.glob("*.lock"):
+            try:
+                with path.open() as file:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except OSError:
+                continue
+            yield path
