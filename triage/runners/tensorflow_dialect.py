@@ -12,7 +12,8 @@ def tensorflow_load(reproducer: Reproducer) -> tuple[str, dict[str, Any]] | None
     if reproducer.route is Route.TFLITE:
         return "load_tflite", {"model": MODEL_FILES[Route.TFLITE]}
     if reproducer.route is Route.TENSORFLOW:
-        ends = ends_of(reproducer.files)
-        named = {"inputs": list(ends.inputs), "outputs": list(ends.outputs), "input_size_list": reproducer.input_shapes}
+        # The toolkit wants a first output by its node's name.
+        inputs, outputs = ([name.removesuffix(":0") for name in side] for side in ends_of(reproducer.files))
+        named = {"inputs": inputs, "outputs": outputs, "input_size_list": reproducer.input_shapes}
         return "load_tensorflow", {"tf_pb": MODEL_FILES[Route.TENSORFLOW], **named}
     return None

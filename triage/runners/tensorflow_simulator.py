@@ -12,14 +12,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from triage.domain.products import PRODUCTS
+from triage.domain.products import PRODUCTS, TOOLKIT1
 from triage.domain.reproducer import Reproducer
 from triage.domain.runs import Outcome
 from triage.domain.tensorflow_models import ALREADY_QUANTIZED, MODEL_FILES
 from triage.errors import RunnerError
+from triage.runners.dialect import Unsupported
+from triage.runners.judging import in_words
 from triage.runners.protocol import Result
 from triage.runners.sandbox import Policy, Sandbox
-from triage.runners.simulator import Installation, Simulator
+from triage.runners.simulator import Converted, Installation, Simulator
 from triage.runners.tensorflow_healthy import healthy_reproducers
 from triage.runners.warm_parent import WarmParent
 
@@ -37,8 +39,6 @@ class Lender(Protocol):
     def environment(self, python_version: str) -> TensorFlowEnvironment:
         """Raises RunnerError if it cannot be had."""
 
-    def close_with(self, sandbox: Sandbox) -> None: ...
-
 
 class SimulatorWithTensorFlow(Simulator):
     def __init__(self, installation: Installation, policy: Policy, timeout: float, lender: Lender) -> None:
@@ -53,34 +53,52 @@ class SimulatorWithTensorFlow(Simulator):
         if self._borrower:
             self._borrower.retire()
 
+    def close(self) -> None:
+        super().close()
+        if self._borrower:
+            self._borrower.close()
+
     def run(self, reproducer: Reproducer, chip: str, verbose: bool = False, timeout: float | None = None) -> Result:
-        if reproducer.route not in MODEL_FILES:
+        if not self._has_to_borrow(reproducer):
             return super().run(reproducer, chip, verbose, timeout)
         try:
-            self.start()
-            python_version = _site_packages(self._installation.python).parent.name.removeprefix("python")
-            if not self._lender.supports(python_version):
-                return Result(Outcome.UNSUPPORTED, reason=f"the pinned TensorFlow has no Python {python_version} build")
-            borrower, parent = self._paired_borrower(python_version)
+            borrower, parent = self._paired_borrower()
         except RunnerError as error:
             return Result(Outcome.INFRA, reason=str(error))
+        except Unsupported as error:
+            return Result(Outcome.UNSUPPORTED, reason=str(error))
         result = borrower.run(reproducer, chip, verbose, timeout)
         if result.outcome is Outcome.INCONCLUSIVE and ALREADY_QUANTIZED in reproducer.rounding:
             result = replace(result, reason="the model is quantized already, and no limit tells that loss from a bug")
-        lent = f"the toolkit loads it with TensorFlow {borrower.environment.version}"
-        return replace(result, parent=result.parent and (parent or ""), fallbacks=(*result.fallbacks, lent))
+        return borrower.as_lent(result, parent)
 
-    def _paired_borrower(self, python_version: str) -> tuple["_Borrower", str | None]:
+    def export(
+        self, reproducer: Reproducer, chip: str, quantize: bool, verbose: bool = False, timeout: float | None = None
+    ) -> Converted:
+        if not self._has_to_borrow(reproducer):
+            return super().export(reproducer, chip, quantize, verbose, timeout)
+        borrower, parent = self._paired_borrower()
+        converted = borrower.export(reproducer, chip, quantize, verbose, timeout)
+        return replace(converted, result=borrower.as_lent(converted.result, parent))
+
+    def _has_to_borrow(self, reproducer: Reproducer) -> bool:
+        """rknn-toolkit 1.x is built on a TensorFlow of its own."""
+        return reproducer.route in MODEL_FILES and self.toolkit.product != TOOLKIT1
+
+    def _paired_borrower(self) -> tuple["_Borrower", str]:
         """The schedule knows one parent to a runner, so the second goes by the first one's id and ends with it."""
+        self.start()
         with self._borrowing:
             if self._borrower is None:
+                python_version = _site_packages(self.installation.python).parent.name.removeprefix("python")
+                if not self._lender.supports(python_version):
+                    raise Unsupported(f"the pinned TensorFlow has no Python {python_version} build")
                 environment = self._lender.environment(python_version)
-                self._borrower = _Borrower(self._installation, environment, self.sandbox.policy, self._timeout)
-                self._lender.close_with(self._borrower.sandbox)
+                self._borrower = _Borrower(self.installation, environment, self.sandbox.policy, self._timeout)
             if self._paired_with != self.parent_id:
                 self._borrower.retire()
                 self._paired_with = self.parent_id
-            return self._borrower, self._paired_with
+            return self._borrower, self._paired_with or ""
 
 
 class _Borrower(Simulator):
@@ -90,7 +108,7 @@ class _Borrower(Simulator):
         super().__init__(installation, policy, timeout)
         self.environment = environment
         python = _joined_python(installation.python, environment.python, policy.scratch)
-        self.sandbox = Sandbox(python, ("convert", "tensorflow_loading"), policy, self._self_test)
+        self.sandbox = Sandbox(python, ("convert", "tensorflow_loading", "tensorflow_scratch"), policy, self._self_test)
 
     def start(self) -> None:
         try:
@@ -99,16 +117,16 @@ class _Borrower(Simulator):
             remedy = f"Deleting {self.environment.python.parents[2]} has TensorFlow installed anew"
             raise RunnerError(f"{self.toolkit} does not work with TensorFlow: {error}. {remedy}.") from None
 
-    def _model_file(self, reproducer: Reproducer) -> dict[str, bytes]:
-        return dict(reproducer.files)
+    def as_lent(self, result: Result, parent: str) -> Result:
+        lent = f"the toolkit loads it with TensorFlow {self.environment.version}"
+        return replace(result, parent=result.parent and parent, fallbacks=(*result.fallbacks, lent))
 
     def _self_test(self, parent: WarmParent) -> None:
         # Without this, a loader that cannot use our TensorFlow would look like a bug in every model.
         for healthy in healthy_reproducers(self.environment.healthy_files):
             result = self._convert(healthy, PRODUCTS[self.toolkit.product].default_chip, quantize=False, parent=parent)
             if result.outcome is not Outcome.PASS:
-                cause = result.reason or result.signature
-                raise RunnerError(f"a healthy model gives {result.outcome} by the {healthy.route} route ({cause})")
+                raise RunnerError(f"by the {healthy.route} route, a healthy model gives {in_words(result)}")
 
 
 def _site_packages(python: Path) -> Path:

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from triage.domain.reproducer import digest
 from triage.errors import RunnerError
 from triage.progress import Progress
-from triage.runners.sandbox import Policy, Sandbox
+from triage.runners.sandbox import Policy
 from triage.runners.tensorflow_healthy import healthy_files
 from triage.runners.tensorflow_jobs import TensorFlow
 from triage.runners.tensorflow_simulator import TensorFlowEnvironment
@@ -43,7 +43,7 @@ class TensorFlowSupply:
     def _jobs(self) -> tuple[TensorFlow, Path]:
         python = self.environment(_OWN_PYTHON if self.supports(_OWN_PYTHON) else self._pins["default_python"]).python
         tensorflow = TensorFlow(python, self._policy, self._timeout)
-        self.close_with(tensorflow.sandbox)
+        self._cleanup.callback(tensorflow.sandbox.close)
         return tensorflow, python.parents[2]
 
     def started(self) -> TensorFlow:
@@ -57,9 +57,6 @@ class TensorFlowSupply:
 
     def supports(self, python_version: str) -> bool:
         return python_version in self._pins["pythons"]
-
-    def close_with(self, sandbox: Sandbox) -> None:
-        self._cleanup.callback(sandbox.close)
 
     def environment(self, python_version: str) -> TensorFlowEnvironment:
         pins = digest(json.dumps(self._pins, sort_keys=True).encode())[:8]
