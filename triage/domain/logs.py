@@ -43,7 +43,7 @@ _SIGNALS = {
     "SIGILL": re.compile(r"illegal instruction|SIGILL|非法指令", re.I),
 }
 _STAGES = {"export_rknn": "export", "init": "init_runtime"}
-_NATIVE_MARK = r"E RKNN(?:API)? {0,9}: ?(?:\[[\d:.]+\] ?)?+"
+_NATIVE_MARK = r"E RKNN(?:API)? {0,9}: ?+(?:\[[\d:.]+\] ?)?+"
 _WARNING = re.compile(rf"^{_NATIVE_MARK}(?!Unkown op target)(.*)", re.MULTILINE)
 _NATIVE = re.compile(rf"\s*{_NATIVE_MARK}(.*)")
 # Printed in runs that pass, and around an error without being it.
@@ -86,7 +86,7 @@ def warnings_in(log: str) -> tuple[str, ...]:
     return tuple(reversed(distinct.values()))[:10]
 
 
-def uncaught_exception(log: str) -> str | None:
+def last_words(log: str) -> str | None:
     """What a run that crashed said of the cause: the compiler's error line, or else a C++ exception's type."""
     crashes = [each.signature for each in failures_in(f"{log}\nAborted") if each.signature.is_crash]
     return crashes[-1].message if crashes else None
@@ -286,3 +286,6 @@ def _filled(first: Signature, again: Signature) -> Signature:
         max(first.message or "", again.message or "", key=len) or None,
         tuple(dict.fromkeys(first.ops + again.ops)),
     )
+
+
+uncaught_exception = last_words

@@ -11,7 +11,16 @@ from triage.extract.keras_mentions import mentioned_layers
 from triage.extract.keras_names import IMPORTS, is_input, is_tensorflow
 from triage.extract.keras_targets import builders_in, uncalled_builders
 from triage.extract.listing import Listing, Statement
-from triage.extract.syntax import assignment, calls_in, dotted, global_names, is_builtin, last_name
+from triage.extract.syntax import (
+    argument,
+    assigned_name,
+    assignment,
+    calls_in,
+    dotted,
+    global_names,
+    is_builtin,
+    last_name,
+)
 
 # What trains, saves or reads weights, or sets up a device or a mode that is ours to choose.
 _DROPPED = re.compile(
@@ -22,6 +31,8 @@ _DROPPED = re.compile(
 _SHAPE_KEYWORDS = ("shape", "input_shape", "batch_input_shape", "batch_shape")
 _USUAL_WORDS = {"activation": "relu", "padding": "same", "data_format": "channels_last", "interpolation": "nearest"}
 _USUAL_SHAPE = (1, 32, 32, 3)
+# Without the batch, by the number of axes.
+_USUAL_SIZES = {1: (16,), 2: (32, 8), 3: (32, 32, 3), 4: (8, 16, 16, 3)}
 
 
 def mended_for_tensorflow(listings: list[Listing], shapes: Sequence[Shape]) -> list[Statement]:
@@ -95,6 +106,11 @@ class _Mender(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        call, name = node.value, assigned_name(node)
+        is_placeholder = isinstance(call, ast.Call) and last_name(call.func) == "placeholder"
+        if name and isinstance(call, ast.Call) and is_placeholder and not argument(call, 2, "name"):
+            # Its name is what shows a switch for training, such as `keep_prob`.
+            call.keywords.append(ast.keyword("name", ast.Constant(name)))
         return self.visit_Expr(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -155,5 +171,7 @@ def _values(calls: list[ast.Call], shapes: list[Shape]) -> Iterator[tuple[str, t
                 # As in `Input((height, width, 3))`.
                 sizes = getattr(value, "elts", [])
                 fitting = (each[-len(sizes) :] for each in shapes if sizes and len(each) == len(sizes) + 1 - has_batch)
-                for size, number in zip(sizes, next(fitting, ()), strict=False):
-                    yield dotted(size), (number, "from the text")
+                told = next(fitting, ())
+                usual = [*[1] * has_batch, *_USUAL_SIZES.get(len(sizes) - has_batch, ())]
+                for size, number in zip(sizes, told or usual, strict=False):
+                    yield dotted(size), (number, "from the text" if told else "a guess")

@@ -1,10 +1,12 @@
 """Reads, runs and converts TFLite models and frozen graphs, in the optional TensorFlow environment."""
 
+import importlib
+import os
+import sys
 from typing import Any, Dict, List
 
 import numpy as np
 import tensorflow as tf
-import tf2onnx
 from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
@@ -17,7 +19,8 @@ _OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).ite
 
 
 def warm_up() -> None:
-    pass
+    sys.path.append(os.path.join(sys.prefix, "lib", "converter"))
+    importlib.import_module("tf2onnx")
 
 
 def read_tflite(shapes: List[List[int]], ends: Any = None) -> Dict[str, Any]:
@@ -71,6 +74,8 @@ def evaluate(route: str, inputs: int) -> int:
 
 
 def to_onnx(route: str, opset: int, nchw: bool) -> None:
+    import tf2onnx
+
     if route == "tflite":
         tf2onnx.convert.from_tflite(TFLITE_FILE, opset=opset, output_path="model.onnx")
         return

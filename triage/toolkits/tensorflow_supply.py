@@ -115,6 +115,8 @@ class TensorFlowSupply:
         (folder / "never.txt").write_text("".join(f"{n} ; sys_platform == 'none'\n" for n in self._pins["leave_out"]))
         options: list[str | Path] = ["--python", folder / "bin" / "python", "--override", "never.txt"]
         run_uv(["pip", "install", *options, *self._pins["requirements"]], folder, self._progress)
+        apart: list[str | Path] = ["--no-deps", "--target", folder / "lib" / "converter", self._pins["converter"]]
+        run_uv(["pip", "install", *options, *apart], folder, self._progress)
 
     def _check(self, folder: Path) -> None:
         self._progress.note("Checking TensorFlow with a healthy model")
