@@ -1,6 +1,24 @@
 """From a post to a verdict, through the command line, on real releases."""
 
 from tests.support.desk import EXAMPLES, outcomes
+from tests.support.models import POOL_3D
+
+
+def verified(bug):
+    return {each["summary"]: each["passes_on"] for each in bug["workarounds"] if each["verified"]}
+
+
+def test_a_new_release_rechecks_workarounds(desk, toolkits):
+    desk.borrow(toolkits, "2.3.2")
+    (bug,) = desk.json("add", desk.write("model.onnx", POOL_3D))["bugs"]
+    rewrite = "3-D MaxPool → Reshape, 2-D MaxPool, Reshape"
+    assert verified(bug)[rewrite] == ["2.3.2"]
+    desk.borrow(toolkits, "2.5.0").run("rerun")
+    bug = desk.json("show", 1)
+    assert verified(bug)[rewrite] == ["2.3.2", "2.5.0"]
+    variant = next(each["variant"] for each in bug["workarounds"] if each["summary"] == rewrite)
+    desk.run("export", 1, "out", "--reproducer", variant[:12])
+    assert desk.run_script("2.5.0", desk.folder / "out").returncode == 0
 
 
 def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
@@ -24,6 +42,17 @@ def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
         ("fixed", "2.3.2", "confirmed"),
     ]
     assert head["reproducers"][0]["ops"] == ["ReduceMean", "LayerNormalization"]
+
+    assert verified(upsampling)["optimization_level=2"] == ["2.3.0"]
+    assert [(each["kind"], each["source"]) for each in upsampling["explanations"]] == [("border", "measured")]
+    assert {"fails": ["2", "4"], "passes": ["3", "8"]}.items() <= upsampling["boundary"][0].items()
+    # The error names no rule, so this one was found among those that fired.
+    assert verified(head)["disable_rules=['convert_reducemean_to_einsum']"] == ["2.3.2"]
+    reply = desk.json("reply", 1)
+    assert reply["lang"] == "zh"
+    for words in ("2.3.2 已修复", "optimization_level=2。已在 2.3.0 验证", "ReduceMean + LayerNormalization", "边缘"):
+        assert words in reply["text"]
+    assert "Use rknn-toolkit2 2.3.0." in desk.run("reply", 2).stdout
 
     desk.borrow(toolkits, "2.5.0")
     assert [(each["id"], each["was"], each["status"]) for each in desk.json("rerun")["changed"]] == [

@@ -19,6 +19,7 @@ from triage.store import tables
 from triage.store.database import Database
 from triage.store.reproducers import load_reproducer, save_reproducer
 from triage.store.runs import append_run, register_environment
+from triage.store.schema import whole_schema
 from triage.workflows.onnx_intake import onnx_entry
 from triage.workflows.verdicts import refresh
 
@@ -30,12 +31,12 @@ def desk(tmp_path, database_url):
 
 def dump(url):
     with closing(Database(url)) as database, database.read() as connection:
-        return {table.name: connection.execute(table.select()).all() for table in tables.metadata.sorted_tables}
+        return {table.name: connection.execute(table.select()).all() for table in whole_schema().sorted_tables}
 
 
 def test_the_migrations_give_exactly_the_declared_schema(database_url):
     with closing(Database(database_url)) as database, database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), whole_schema()) == []
 
 
 def test_a_database_of_a_newer_release_is_left_alone(database_url):

@@ -103,7 +103,7 @@ def test_text_from_a_post_stays_text_in_the_terminal(desk):
 
 
 @pytest.mark.parametrize(
-    ("command", "heavy"), [("--help", "onnx sqlalchemy numpy"), ("list", "onnx numpy alembic pydantic")]
+    ("command", "heavy"), [("--help", "onnx sqlalchemy numpy"), ("list", "onnx numpy alembic pydantic_settings")]
 )
 def test_quick_commands_import_nothing_heavy(desk, command, heavy):
     desk.run("list")

@@ -24,6 +24,8 @@ class Addressee:
     reproducer_ids: Collection[str]
     # The bug's other threads on the same site, which this poster can read too.
     other_threads: Sequence[str]
+    # Someone whose own report is not stored. Of `report`, only the product then counts.
+    is_newcomer: bool = False
 
 
 def fixes_in(bug: Document) -> list[Document]:
@@ -79,13 +81,17 @@ class _Draft:
 
     def _opening(self) -> str:
         bug, report = self._bug, self._to.report
+        space = "" if self._lang == "zh" else " "
+        if self._to.is_newcomer:
+            verdict = [self._say("not-a-bug")] if bug["status"] == "not-a-bug" else []
+            return space.join([self._say("thanks"), self._say("newcomer", bug=bug["id"]), *verdict])
         place = " ".join(filter(None, [self._product, report["version"], report["chip"]]))
         status = bug["status"] if bug["status"] in _WITH_A_SENTENCE else "reproduced"
         sentences = [self._say("thanks"), self._say(status, place=place)]
         if len({each["id"] for each in bug["reports"]}) > 1 and status != "not-a-bug":
             sentences.append(self._say("known", bug=bug["id"]))
             sentences += [" ".join([self._say("also at"), *self._to.other_threads])] if self._to.other_threads else []
-        return ("" if self._lang == "zh" else " ").join(sentences)
+        return space.join(sentences)
 
     def _model(self, original: Document) -> str:
         several = len({each["label"] for each in self._originals}) > 1
@@ -161,7 +167,8 @@ class _Draft:
 
     def _causes(self) -> Iterator[str]:
         for each in self._bug["explanations"]:
-            if each["reproducer"] in self._ids or each["report"] == self._to.report["id"]:
+            is_theirs = each["report"] == self._to.report["id"] and not self._to.is_newcomer
+            if each["reproducer"] in self._ids or is_theirs:
                 line = self._say(f"{each['source']} cause", {"text": each["text"][self._lang]})
                 yield line + (self._say("settings") if each["points_to"] == "settings" else "")
 
@@ -175,16 +182,19 @@ class _Draft:
             yield line + ("" if each["reproducer"] in own else self._say("on another model"))
 
     def _hearsay(self) -> Iterator[str]:
+        is_own_thread = len(self._bug["reports"]) == 1 and not self._to.is_newcomer
         for claim in self._bug["claims"]:
             if claim["kind"] in ("fixed", "promised") and claim["version"] and claim["check"] != "confirmed":
                 key = "contradicted" if claim["check"] == "contradicted" else f"said {claim['kind']}"
                 driver = self._say("needs driver") if claim["needs_driver"] and key != "contradicted" else ""
                 yield self._say(key, version=claim["version"]) + driver
             # Words from one customer's thread are not carried into another's.
-            elif claim["kind"] == "workaround" and len(self._bug["reports"]) == 1 and not claim["by_staff"]:
+            elif claim["kind"] == "workaround" and is_own_thread and not claim["by_staff"]:
                 yield self._say("said workaround", quote=claim["quote"])
 
     def _asks(self) -> list[str]:
+        if self._to.is_newcomer:
+            return [self._say("exact model")]
         asks = [literal(ask_text(ask, self._lang).replace("`", ""), self._markup) for ask in self._bug["missing"]]
         return asks or ([self._say("exact model")] if self._bug["status"] == "not-reproduced" else [])
 

@@ -27,6 +27,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "It is a known problem (our number {bug}), which others have reported too.",
         "这是一个已知问题（编号 {bug}），其他用户也反馈过。",
     ),
+    "newcomer": (
+        "This looks like a problem that we know (our number {bug}). We have not run your own model.",
+        "这看起来是一个已知问题（编号 {bug}）。我们尚未运行您的模型。",
+    ),
     "also at": ("See also:", "相关帖子："),
     "measured": ("What we measured", "实测结果"),
     "own model": ("Your model ({route} route)", "您的模型（{route} 方式）"),

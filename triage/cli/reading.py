@@ -72,6 +72,7 @@ def reply(
         Literal["bbcode", "markdown", "plain"] | None, typer.Option(help="Default: the thread's markup.")
     ] = None,
     report: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: the bug's newest report.")] = None,
+    newcomer: Annotated[bool, typer.Option("--newcomer", help="For someone whose report is not stored.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Draft an answer to a bug's report. Nothing is posted."""
@@ -79,7 +80,7 @@ def reply(
 
     with open_database() as database:
         _documents(database, [])
-        draft = draft_reply(database, bug, report, lang, markup)
+        draft = draft_reply(database, bug, report, lang, markup, newcomer)
     if as_json:
         told = {"bug": draft.bug_id, "report": draft.report_id}
         print_json({**told, "lang": draft.lang, "markup": draft.markup, "text": draft.text})

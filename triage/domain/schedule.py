@@ -14,6 +14,8 @@ FIRST_LOOK = Quota(1, 1)
 # A busy machine can cause one timeout, and five would take too long.
 _SECOND_LOOK = Quota(2, 1)
 _CRASH_HUNT = Quota(CRASH_HUNT_RUNS, 4)
+# Twice the parents that a verdict asks for: some parents never crash, and ten such in a row are not rare enough.
+_SPREAD_STREAK = Quota(CLEAN_STREAK.runs, 2 * CLEAN_STREAK.parents)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _quota(cell: Cell, history: History, at_a_change: bool, reported_as_crash: b
         return _SECOND_LOOK if cell.outcome is Outcome.TIMEOUT else FIRST_LOOK
     fails_somewhere = any(other.outcome.fails for other in track)
     if history.is_flaky and fails_somewhere:
-        return CLEAN_STREAK
+        return _SPREAD_STREAK
     if reported_as_crash and (at_a_change or not fails_somewhere):
         return _CRASH_HUNT
     return CONFIRMATION if at_a_change else FIRST_LOOK

@@ -13,6 +13,7 @@ from triage.store.replies import Thread, regressed_in, reproducers_from, threads
 from triage.store.verdicts import documents
 
 _MARKUP_OF_SITES: dict[str, Markup] = {"discuz": "bbcode", "discourse": "markdown", "github": "markdown"}
+_NOT_POSTED = ("folder:", "probe:")
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 # Code and logs are English in any post, so a sentence or two in Chinese decides.
 _MIN_HAN = 6
@@ -36,8 +37,12 @@ def draft_reply(
     report_id: int | None = None,
     lang: Language | None = None,
     markup: Markup | None = None,
+    to_newcomer: bool = False,
 ) -> Reply:
-    """By default to the bug's newest report, in that thread's language and markup."""
+    """By default to the bug's newest report, in that thread's language and markup.
+
+    A newcomer has met the same bug, but has no report here. So has whoever is answered about a bug that nobody posted.
+    """
     with database.read() as connection:
         bug_id = root_of(connection, bug_id)
         bug = documents(connection, [bug_id]).get(bug_id)
@@ -50,6 +55,8 @@ def draft_reply(
         others = threads(connection, told)
         thread = others.pop(report_id)
         to = Addressee(told[report_id], reproducers_from(connection, report_id), _links(thread, list(others.values())))
+        if to_newcomer or thread.key.startswith(_NOT_POSTED):
+            to = Addressee(told[report_id], (), (), is_newcomer=True)
         regressions = {}
         for product, version in {(fix["toolkit"], fix["version"]) for fix in fixes_in(bug)}:
             if product == (to.report["toolkit"] or to.report["assumed_toolkit"]):
