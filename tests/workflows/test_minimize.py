@@ -11,6 +11,7 @@ from tests.support.desk import outcomes
 from tests.support.models import BILINEAR, HEALTHY, POOL_3D, model
 from triage.domain.options import Options
 from triage.domain.runs import Outcome
+from triage.domain.signature import Signature
 from triage.workflows.judge import Judge
 from triage.workflows.minimize import minimize_pending
 from triage.workflows.onnx_intake import onnx_entry
@@ -49,8 +50,8 @@ class Meddler:
     def __getattr__(self, name):
         return getattr(self._runner, name)
 
-    def run(self, reproducer, *arguments):
-        return self._meddle(next(self._count), reproducer, self._runner.run(reproducer, *arguments))
+    def run(self, reproducer, *arguments, **options):
+        return self._meddle(next(self._count), reproducer, self._runner.run(reproducer, *arguments, **options))
 
 
 def test_a_network_comes_down_to_two_nodes_with_a_write_up_and_a_side_finding(desk, toolkits):
@@ -88,10 +89,25 @@ def test_a_bug_of_the_pytorch_route_comes_down_to_its_layer(desk, toolkits):
     small = bug["reproducers"][0]
     assert (small["minimized"], small["route"], small["ops"]) == (True, "pytorch", ["LSTM"])
     assert small["input_shapes"] == [[1, 1, 4]]
-    assert "load_onnx in place of load_pytorch" in [each["summary"] for each in bug["workarounds"] if each["verified"]]
     desk.run("export", 1, "out")
     assert "Tagger" not in (desk.folder / "out/model.py").read_text()
     assert desk.run_script("2.3.2", desk.folder / "out").returncode == 1
+
+
+def test_the_other_route_is_built_from_the_posted_code(desk, toolkits):
+    # No known model fails by the ONNX route alone, so that route is made to fail.
+    def onnx_fails(_, reproducer, result):
+        failure = replace(result, outcome=Outcome.ERROR, signature=Signature("load", "KeyError"))
+        return failure if reproducer.route == "onnx" else result
+
+    post = "`nn.Conv2d(3, 4, 1)` on 1x3x4x4 will not convert with rknn-toolkit2 2.3.2."
+    desk.borrow(toolkits, "2.3.2").run("add", "-", "--no-run", stdin=post)
+    with desk.lab() as lab:
+        bring_up_to_date(lab, [1], [Meddler(lab.runners()[0], onnx_fails)])
+    workarounds = desk.json("show", 1)["workarounds"]
+    assert [(each["summary"], each["passes_on"]) for each in workarounds] == [
+        ("load_pytorch in place of load_onnx", ["2.3.2"])
+    ]
 
 
 def test_a_crash_that_comes_and_goes_is_still_reduced(shared_lab):

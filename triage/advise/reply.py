@@ -104,6 +104,8 @@ class _Draft:
         return self._say(cell["runner"], chip=cell["chip"])
 
     def _version(self, cell: Document) -> str:
+        if cell.get("conversion_only"):
+            return self._say("conversion only", version=cell["version"])
         if cell["driver"]:
             return self._say("with driver", version=cell["version"], driver=cell["driver"])
         return literal(cell["version"], self._markup)

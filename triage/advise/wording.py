@@ -51,6 +51,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "other failure": (" This is not the failure that you reported.", "这与您反馈的错误不同。"),
     "simulator": ("the PC simulator ({chip})", "PC 模拟器（{chip}）"),
     "board": ("a board ({chip})", "开发板（{chip}）"),
+    "conversion only": ("{version} (converted, but not run)", "{version}（仅转换，未运行）"),
     "with driver": ("{version} with driver {driver}", "{version}（驱动 {driver}）"),
     "pass": ("passes on {versions}", "{versions} 正常"),
     "error": ("fails with an error on {versions}", "{versions} 报错"),

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from triage.domain.cells import Cell, cells_of, current
+from triage.domain.conversion_only import with_conversions_judged
 from triage.domain.products import releases_between
 from triage.domain.runs import Environment, Outcome, Run, Track
 
@@ -38,7 +39,7 @@ class Change:
 
 class History:
     def __init__(self, runs: Iterable[Run]) -> None:
-        self.all_cells = cells_of(runs)
+        self.all_cells = cells_of(with_conversions_judged(runs))
         self.cells = current(self.all_cells)
         self.is_flaky = any(cell.outcome is Outcome.FLAKY for cell in self.all_cells)
 

@@ -8,7 +8,7 @@ from triage.domain.bug import Bug, Member
 from triage.domain.cells import CLEAN_STREAK, CRASH_HUNT_RUNS, Cell
 from triage.domain.history import Change, ChangeKind, History
 from triage.domain.report import Reported
-from triage.domain.runs import Outcome, Track
+from triage.domain.runs import Outcome, RunnerKind, Track
 
 
 class Status(StrEnum):
@@ -42,6 +42,11 @@ def verdict_of(bug: Bug) -> Verdict:
         return Verdict(Status.NEEDS_INFO, "There is no reproducer yet.")
     by_track = track_verdicts(bug)
     measured = [by_track[track] for reported in bug.reported for track in _home_tracks(reported, by_track)]
+    if any(claim.needs_driver for claim in bug.claims):
+        # A fix that is said to take a driver is not there while a board still fails.
+        products = {reported.product for reported in bug.reported}
+        boards = [track for track in by_track if track.runner is RunnerKind.BOARD and track.product in products]
+        measured += [by_track[track] for track in boards]
     if measured:
         return min(measured, key=lambda verdict: (_ORDER.index(verdict.status), verdict.track))
     return Verdict(Status.NEEDS_RUNNER, _what_is_lacking(bug))

@@ -3,6 +3,7 @@
 from triage.domain.bug import Bug, Member, Role, Source
 from triage.domain.cells import Cell
 from triage.domain.claims import check_claim
+from triage.domain.conversion_only import CONVERSION_ONLY
 from triage.domain.history import Change, History
 from triage.domain.report import Claim
 from triage.domain.runs import Track
@@ -131,6 +132,7 @@ def _cell(cell: Cell, history: History) -> Document:
         "failures": len(cell.failures),
         "parents": len({run.parent for run in cell.telling}),
         "signature": str(cell.signatures[0]) if cell.signatures else None,
+        "conversion_only": any((run.reason or "").startswith(CONVERSION_ONLY) for run in cell.runs),
         "reason": reasons[0] if reasons else None,
         "warnings": sorted({text for run in cell.runs for text in run.warnings})[:10],
     }

@@ -16,19 +16,21 @@ from triage.corpus.manifest import (
     options_part,
 )
 from triage.corpus.repro_script import FIRST_LINE, SCRIPT_FILE, repro_script
+from triage.corpus.toolkit1_folders import Lower, toolkit1_folders
 from triage.domain.bug import Bug, Member, Role
 from triage.domain.cells import CLEAN_STREAK
 from triage.domain.filing import Entry
 from triage.domain.history import History
-from triage.domain.products import TOOLKIT2, chip_for
+from triage.domain.products import TOOLKIT1, TOOLKIT2, Toolkit, chip_for
 from triage.domain.report import Reported
-from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE
+from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, Reproducer
 from triage.domain.runs import Route
 from triage.domain.signature import MISMATCH
 from triage.domain.tensorflow_models import ENDS_FILE, MODEL_FILES
 from triage.domain.tensors import numbered
 from triage.errors import InputError, TriageError
 from triage.runners.dialect import calibration_files
+from triage.runners.model_files import ModelFiles
 from triage.store.bugs import load_bug
 from triage.store.database import Database
 from triage.store.failures import last_failure
@@ -40,11 +42,20 @@ from triage.workflows.lab import Lab
 
 def export_bug(lab: Lab, bug_id: int, folder: Path, reproducer_id: str | None = None) -> list[str]:
     """Returns the names of the files written."""
-    return write_files(folder, export_files(lab.database, bug_id, lab.settings.run_timeout, reproducer_id))
+    files = export_files(lab.database, bug_id, lab.settings.run_timeout, reproducer_id, lowering_in(lab))
+    return write_files(folder, files)
+
+
+def lowering_in(lab: Lab) -> Lower:
+    def lower(reproducer: Reproducer, version: str) -> bytes:
+        files = ModelFiles(Toolkit(TOOLKIT1, version), lab.reference.sandbox, lab.reference, lab.settings.run_timeout)
+        return files.of(reproducer).data
+
+    return lower
 
 
 def export_files(
-    database: Database, bug_id: int, run_timeout: float, reproducer_id: str | None = None
+    database: Database, bug_id: int, run_timeout: float, reproducer_id: str | None = None, lower: Lower | None = None
 ) -> dict[str, bytes]:
     with database.read() as connection:
         bug = load_bug(connection, bug_id)
@@ -56,13 +67,19 @@ def export_files(
     entry = Entry(reproducer, label=member.label, assumptions=member.assumptions, is_minimal=minimal)
     runs = CLEAN_STREAK.runs if member.history.is_flaky else 1
     document = bug_document(bug)
-    files = folder_files(entry, bug.title, document["summary"], bug.reported[0], run_timeout, runs)
+    files = folder_files(entry, bug.title, document["summary"], bug.reported[0], run_timeout, runs, lower)
     listed = (each for each in document["reproducers"] + document["controls"] if each["id"] == member.reproducer_id)
     return {**files, WRITE_UP_FILE: write_up(document, next(listed, member_document(member)), log).encode()}
 
 
 def folder_files(
-    entry: Entry, title: str, description: str, reported: Reported, run_timeout: float, runs: int = 1
+    entry: Entry,
+    title: str,
+    description: str,
+    reported: Reported,
+    run_timeout: float,
+    runs: int = 1,
+    lower: Lower | None = None,
 ) -> dict[str, bytes]:
     reproducer = entry.reproducer
     inputs, expected = numbered("input", reproducer.inputs), numbered("expected", reproducer.expected)
@@ -89,6 +106,7 @@ def folder_files(
         **inputs,
         **expected,
         **(calibration_files(reproducer.inputs) if reproducer.options.quantize else {}),
+        **(toolkit1_folders(reproducer, reported.track.chip, lower) if reported.product == TOOLKIT1 else {}),
         MANIFEST_FILE: manifest_text(manifest).encode(),
         SCRIPT_FILE: script.encode(),
     }

@@ -23,7 +23,7 @@ from triage.store.verdicts import Document
 from triage.workflows.advice_documents import findings_document
 from triage.workflows.boundary import boundary_of
 from triage.workflows.documents import member_document
-from triage.workflows.export import folder_files, refuse_to_overwrite, write_files
+from triage.workflows.export import folder_files, lowering_in, refuse_to_overwrite, write_files
 from triage.workflows.judge import Judge, NotFailing
 from triage.workflows.lab import Lab
 from triage.workflows.minimize import title_of
@@ -73,7 +73,8 @@ def _write(lab: Lab, folder: Path, original: Entry, reduction: Reduction, bounda
         entry = Entry(reproducer, assumptions=assumptions, is_minimal=is_minimal)
         reported = Reported(toolkit.product, version=toolkit.version, chip=judge.chip, signatures=(signature,))
         title, runs = title_of(reproducer, signature) or str(signature), CLEAN_STREAK.runs if judge.tries > 1 else 1
-        return folder_files(entry, title, f"Fails on {toolkit}: {signature}.", reported, lab.settings.run_timeout, runs)
+        description = f"Fails on {toolkit}: {signature}."
+        return folder_files(entry, title, description, reported, lab.settings.run_timeout, runs, lowering_in(lab))
 
     summary = {
         "title": title_of(small, judge.signature) or str(judge.signature),
