@@ -154,6 +154,7 @@ def minimize_model(
     as_json: AsJson = False,
 ) -> None:
     """Minimize one failing model and write it out as `export` does. Nothing is stored."""
+    from triage.advise.write_up import boundary_lines, side_finding_line
     from triage.workflows.lab import open_lab
     from triage.workflows.minimize_file import minimize_file
 
@@ -164,3 +165,5 @@ def minimize_model(
     else:
         sizes = f"{summary['original_nodes']} nodes to {len(summary['ops'])} in {summary['checks']} checks"
         print(printable(f"{summary['title']}\nReduced from {sizes}, and written to {folder}."))
+        for line in (*boundary_lines(summary, "plain"), *map(side_finding_line, summary["side_findings"])):
+            print(printable(line))

@@ -18,6 +18,7 @@ class Likeness:
 def fingerprints_of(bug: Bug) -> set[str]:
     """Two bugs can be alike only if they share one of these, which makes them a cheap index."""
     keys = {f"model:{member.structure}" for member in _models(bug)}
+    keys |= {f"culprit:{rule}" for rule in _culprits(bug)}
     for product_name, signature in _signatures(bug):
         if signature.rule:
             keys.add(f"rule:{signature.rule}")
@@ -58,7 +59,13 @@ def likeness(one: Bug, other: Bug) -> Likeness | None:
             found = Likeness(f"the same failure, but on other releases: {first}", False)
         else:
             return Likeness(f"the same failure: {first}", True)
+    if found is None and (rules := _culprits(one) & _culprits(other)):
+        return Likeness(f"switching off {min(rules)} mends both", False)
     return found
+
+
+def _culprits(bug: Bug) -> set[str]:
+    return {rule for member in bug.originals for rule in member.advised.culprit_rules}
 
 
 def _models(bug: Bug) -> list[Member]:

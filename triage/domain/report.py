@@ -35,6 +35,15 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Aside:
+    """An operator that a report complains of, with no model or log that could show it."""
+
+    operator: str
+    stage: str | None
+    quote: str
+
+
+@dataclass(frozen=True)
 class Reported:
     """Where and how a report says that a bug showed."""
 
@@ -47,6 +56,16 @@ class Reported:
     signatures: tuple[Signature, ...] = ()
     # Those that it speaks of in connection with trouble.
     operators: tuple[str, ...] = ()
+    asides: tuple[Aside, ...] = ()
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Reported":
+        lists: dict[str, Any] = {
+            "signatures": tuple(map(Signature.from_json, data["signatures"])),
+            "operators": tuple(data["operators"]),
+            "asides": tuple(Aside(**each) for each in data.get("asides", ())),
+        }
+        return cls(**{**data, **lists})
 
     @property
     def track(self) -> Track:

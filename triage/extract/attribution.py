@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from triage.domain.logs import Failure
 from triage.domain.operators import onnx_name, operators_in
-from triage.domain.report import Claim, Reported
-from triage.extract.reading import Reading, mentions_label
+from triage.domain.report import Claim, ClaimKind, Reported
+from triage.extract.candidates import mentions_label
+from triage.extract.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,27 @@ def foreign_failures(reading: Reading, model_ops: Collection[str]) -> list[Failu
     return [failure for failure in reading.failures if _onnx_ops(failure) and not _onnx_ops(failure) & own]
 
 
+def without_failures(reading: Reading, foreign: Sequence[Failure]) -> Reading:
+    """Also without the claims of a reply that shows only such a failure."""
+    gone = [failure.signature for failure in foreign]
+    failures = tuple(each for each in reading.failures if each not in foreign)
+    astray = {reading.post_at(each.position) for each in foreign} - {
+        0,
+        *(reading.post_at(f.position) for f in failures),
+    }
+    claims = tuple(each for each in reading.claims if each.post not in astray or each.kind is not ClaimKind.FAILS)
+    signatures = tuple(each for each in reading.reported.signatures if each not in gone)
+    return replace(reading, reported=replace(reading.reported, signatures=signatures), failures=failures, claims=claims)
+
+
+def asides_beyond(reading: Reading, model_ops: Collection[str], further: Sequence[Failure]) -> Reading:
+    """Keeps the complaints that none of the report's bugs is about."""
+    covered = {*model_ops, *(op for failure in (*reading.failures, *further) for op in _onnx_ops(failure))}
+    covered = covered or set(reading.reported.operators[:1])
+    asides = tuple(each for each in reading.reported.asides if each.operator not in covered)
+    return replace(reading, reported=replace(reading.reported, asides=asides))
+
+
 def share_of(subject: Subject, everyone: Sequence[Subject], reading: Reading) -> tuple[Reported, tuple[Claim, ...]]:
     """What names no model in particular is about all of them."""
 
@@ -37,6 +59,8 @@ def share_of(subject: Subject, everyone: Sequence[Subject], reading: Reading) ->
         for failure in reading.failures
         if not is_about(_heading(failure, reading.prose), _onnx_ops(failure))
     }
+    told = {each.signature for each in reading.symptoms}
+    others |= told - {each.signature for each in reading.symptoms if is_about(each.words, operators_in(each.words))}
     signatures = tuple(signature for signature in reading.reported.signatures if signature not in others)
     claims = tuple(claim for claim in reading.claims if is_about(claim.quote, operators_in(claim.quote)))
     return replace(reading.reported, signatures=signatures), claims

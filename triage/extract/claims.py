@@ -2,41 +2,82 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from triage.domain.report import Claim, ClaimKind
 from triage.domain.runs import Route
-from triage.extract.versions import Mention, mentions_in
-from triage.extract.wording import clauses_of, says_it_fails, says_it_works, sentences_of
+from triage.extract.versions import Mention, logged_versions, mentions_in
+from triage.extract.wording import (
+    asserted,
+    clauses_of,
+    is_denial,
+    says_it_fails,
+    says_it_works,
+    says_values_are_wrong,
+    sentences_of,
+)
 
 _FLAGS = re.IGNORECASE | re.ASCII
-_FIX = r"修[复復正]|解[决決]|修好|修掉|\b(?:fix(?:e[sd])?|(?:re)?solve[sd]?|address(?:ed|es))\b"
+_FIX = (
+    r"修[复復正]|解[决決](?![方办辦])|修好|修掉|\b(?:fix(?:e[sd])?(?![- ](?:point|size|shape|input))"
+    r"|(?:re)?solve[sd]?|address(?:ed|es))\b"
+)
 _FIXES = re.compile(_FIX, _FLAGS)
-_NOT_FIXED = re.compile(rf"(?:[没沒未不]|无法|\b(?:not|never|no|nor)\b|n't)[^,，]{{0,20}}?(?:{_FIX})", _FLAGS)
+_NOT_FIXED = re.compile(
+    rf"(?:[没沒未不]|无法|\b(?:not|never|no|nor)\b|n't)[^,，]{{0,20}}?(?:{_FIX})|解[决決]不了|\bun(?:fixed|resolved)\b",
+    _FLAGS,
+)
 _FUTURE = re.compile(
-    r"会|會|将|將|后续|後續|计划|预计|下个|下一|才可|才能|\b(?:will|going to|planned|scheduled|upcoming|next)\b|'ll",
+    r"[会會将將]|[后後][续續]|[计計][划劃]|[预預][计計]|下[个個一]|才可|才能|"
+    r"\b(?:will|won't|going to|plan\w*|scheduled|upcoming|next|expected|coming|to be)\b|'ll",
     _FLAGS,
 )
 _UNSURE = re.compile(
-    r"是否|是不是|有没有|能否|会不会|能不能|[吗嗎么呢]\W*$|希望|如果|可能|也许|不知道|不确定|"
-    r"\b(?:if|whether|hope\w*|maybe|might|perhaps|wonder\w*|not sure|(?:have|has|did)(?: not|n't) (?:tr|test)\w+)\b|"
-    r"[没未]有?(?:试|测)",
+    r"是否|是不是|有没有|能否|[会會]不[会會]|能不能|[吗嗎么呢]\W*$|希望|如果|可能|也许|不知道|不确定|什么时候"
+    r"|何时|[请請][问問]|"
+    r"[没未]有?(?:试|测)|^\s*(?:has|have|did|does|is|was|will|would|can|could) (?:any\w+|it|this|that|you|there|v?\d)|"
+    r"\b(?:if|whether|hop(?:e|ing)\w*|maybe|might|perhaps|wonder\w*|not sure|doubt|untested|(?:not|n't) think|"
+    r"(?:have|has|did)(?: not|n't) (?:yet )?(?:tr|test)\w+)\b|n't think",
     _FLAGS,
 )
-_ADVICE = re.compile(r"请|請|试试|试看|试一?下|尝试|建议|\b(?:try|please|should|could)\b", _FLAGS)
-_NOT_THERE = re.compile(r"\bnot (?:on|in|with)\b", _FLAGS)
-_DRIVER = re.compile(r"驱动|驅動|固件|\b(?:driver|firmware)", _FLAGS)
-_WORKAROUND = re.compile(
-    r"解[决決](?:方案|办法|方法)是|[绕繞][过過]|规避|建议(?:改|换)|(?:改|换|換)[成为用].{1,60}就(?:可以|正常|好|行|能)|"
-    r"\b(?:work(?:ed)? ?around|only .{1,80} if I|(?:works|goes away|disappears) (?:if|when|after|once) )",
+_HEARSAY = re.compile(
+    r"[听聽据據][说說]|你们?说|不是说|\b(?:you said|heard|supposed(?:ly)?|was told)\b"
+    rf"|[\"“「][^\"“”「」]{{0,80}}(?:{_FIX})[^\"“”「」]{{0,80}}[\"”」]",
     _FLAGS,
+)
+_ADVICE = re.compile(
+    r"请|請|试试|試試|试看|试一?下|尝试(?![了过])|建[议議]|\b(?:try|please|should|could|suggest|recommend)\b", _FLAGS
+)
+_CONTRAST = re.compile(r"\s*(?:but|however|though|但|不[过過]|可是)", _FLAGS)
+_ANOTHER_VERSION = re.compile(r"升[级級]|更新|新版|最新|现在|\b(?:upgrad|updat|latest|newe|now\b|since\b)", _FLAGS)
+# What works in such a clause is not the thing reported.
+_SOMETHING_ELSE = re.compile(
+    r"不量化|模[拟擬]器|仿真|onnx ?runtime|\b(?:simulator|fp16|float16|without quanti\w+|unquanti\w+|load_\w+)\b",
+    _FLAGS,
+)
+_LISTED = re.compile(r"(?:[\s,/、~和与及或跟v-]|\b(?:and|or|on|in|with)\b|版本?)*", _FLAGS)
+_MOVED = re.compile(r"\s*(?:版本?)?\s*(?:to\b|->|→|(?:升级?|更新|换|降级?|回退)?[到至成])", _FLAGS)
+_DRIVER = re.compile(r"驱动|驅動|固件|\b(?:driver|firmware)", _FLAGS)
+_NO_DRIVER = re.compile(r"(?:不需要?|不用|无需|\bno\b|\bwithout\b|n't need)[^,，]{0,16}(?:驱动|driver)", _FLAGS)
+_WORKAROUND = re.compile(
+    r"解[决決](?:方案|办法|方法)[是:：]|[绕繞][过過开]|规避|建议(?:改|换)|"
+    r"(?:[改换換设][成为用]|[关去]掉|禁用|加上|降[级到]).{1,80}[就后即](?:可以?|正常|好|行|能|没问题|不报错)|"
+    r"\b(?:work(?:ed|s|ing)?[ -]?around|only .{1,80} if I|(?:works|goes away|disappears) (?:if|when|after|once) |"
+    r"(?:avoids|sidesteps) (?:it|this|the)|use .{1,60} instead)",
+    _FLAGS,
+)
+_NO_WORKAROUND = re.compile(
+    r"(?:\b(?:any|no|a)\b|没有|无法|怎么|如何)[^,，]{0,12}(?:work[ -]?around\b(?!:| is|,)|[绕繞]|规避)", _FLAGS
 )
 _ROUTE_WORDS = {
-    Route.PYTORCH: re.compile(r"aten::|load_pytorch|torchscript|\.pt\b", _FLAGS),
+    Route.PYTORCH: re.compile(r"aten::|load_(?:py)?torch|torchscript|\.pt\b", _FLAGS),
+    Route.ONNX: re.compile(r"load_onnx|\b(?:via|through) onnx|onnx ?(?:route|path|加载)", _FLAGS),
     Route.TFLITE: re.compile(r"tflite", _FLAGS),
     Route.TENSORFLOW: re.compile(r"load_tensorflow|\.pb\b", _FLAGS),
-    Route.ONNX: re.compile(r"load_onnx|\b(?:via|through) onnx|onnx (?:route|path)", _FLAGS),
 }
-_BANNER = re.compile(r"rknn-toolkit[\w-]* version:.*")
+_OPPOSITE = {ClaimKind.FAILS: ClaimKind.WORKS, ClaimKind.WORKS: ClaimKind.FAILS, ClaimKind.FIXED: ClaimKind.FAILS}
+_MAX_SENTENCES = 2000
+_MAX_QUOTE = 300
 
 
 @dataclass(frozen=True)
@@ -44,60 +85,142 @@ class Said:
     claim: Claim
     # Only a version given as the writer's own, with no word on how it did.
     implied: bool = False
+    # Printed by the toolkit itself.
+    logged: bool = False
+
+
+@dataclass
+class _Clause:
+    text: str
+    mentions: list[Mention]
+    is_unsure: bool
+    kind: ClaimKind | None = None
 
 
 def claims_in(prose: str, post: int, product: str, has_failure: bool) -> list[Said]:
     """`has_failure`: the post reports one, so the version that it says it uses is one that fails."""
-    sentences = sentences_of(prose)
-    found = []
-    for index, sentence in enumerate(sentences):
-        if sentence.endswith(("?", "？")) and len(clauses_of(sentence)) == 1:
-            continue
-        introduced = sentences[index + 1 : index + 2] if sentence.endswith((":", "：")) else []
-        quote = " ".join([sentence, *introduced])[:300]
-        routes = [route for route, words in _ROUTE_WORDS.items() if words.search(quote)]
-        route = routes[0] if len(routes) == 1 else None
+    sentences = sentences_of(prose)[:_MAX_SENTENCES]
+    found, unnamed = [], []
+    for sentence, following in pairwise([*sentences, ""]):
+        quote = (f"{sentence} {following}" if sentence.endswith((":", "：")) else sentence)[:_MAX_QUOTE].strip()
         for mention, kind in _readings(sentence):
+            needs_driver = kind in (ClaimKind.FIXED, ClaimKind.PROMISED) and _asks_for_a_driver(sentence)
+            about, route = mention.product or product, _route_in(quote)
+            claim = Claim(kind or ClaimKind.FAILS, about, mention.version, quote, route, needs_driver, post)
             if kind or (mention.named and has_failure):
-                needs_driver = kind in (ClaimKind.FIXED, ClaimKind.PROMISED) and bool(_DRIVER.search(sentence))
-                about = mention.product or product
-                claim = Claim(kind or ClaimKind.FAILS, about, mention.version, quote, route, needs_driver, post)
                 found.append(Said(claim, implied=kind is None))
-        if _WORKAROUND.search(sentence) and not sentence.endswith(("?", "？")):
+            elif has_failure and mention.is_release:
+                unnamed.append(Said(claim, implied=True))
+        if tells_of_workaround(sentence):
             found.append(Said(Claim(ClaimKind.WORKAROUND, product, None, quote, post=post)))
-    for line in _BANNER.findall(prose)[:20] if has_failure else ():
-        for mention in mentions_in(line)[:1]:
-            found.append(
-                Said(Claim(ClaimKind.FAILS, mention.product or product, mention.version, line[:300], post=post), True)
-            )
-    return found
+    for mention, line in logged_versions(prose) if has_failure else ():
+        claim = Claim(ClaimKind.FAILS, mention.product or product, mention.version, line[:_MAX_QUOTE], post=post)
+        found.append(Said(claim, implied=True, logged=True))
+    has_own_version = any(each.claim.kind is ClaimKind.FAILS for each in found)
+    return found + ([] if has_own_version or post else unnamed[:1])
+
+
+def route_claims(words: str, product: str, version: str | None) -> list[Claim]:
+    """For a post that finds the values right by one route and wrong by another."""
+    found: dict[tuple[ClaimKind, Route], Claim] = {}
+    for clause in (clause for sentence in sentences_of(words)[:_MAX_SENTENCES] for clause in clauses_of(sentence)):
+        is_right = says_it_works(clause) and re.search(r"[结結]果|[输輸]出|result|output", clause, _FLAGS)
+        kind = ClaimKind.FAILS if says_values_are_wrong(asserted(clause)) else ClaimKind.WORKS if is_right else None
+        if kind and (route := _route_in(clause)):
+            found[kind, route] = Claim(kind, product, version, clause.strip()[:_MAX_QUOTE], route, post=0)
+    kinds, routes = {kind for kind, _ in found}, {route for _, route in found}
+    return list(found.values()) if len(kinds) == 2 and len(routes) == len(found) else []
+
+
+def tells_of_workaround(sentence: str) -> bool:
+    return bool(_WORKAROUND.search(sentence)) and not (
+        sentence.endswith(("?", "？")) or _NO_WORKAROUND.search(sentence)
+    )
+
+
+def gives_advice(prose: str) -> bool:
+    advised = (
+        re.sub(r"[请請][问問帮教]|please (?:help|see|find)", "", each, flags=_FLAGS) for each in sentences_of(prose)
+    )
+    return any(
+        tells_of_workaround(each) or (_ADVICE.search(each) and not each.endswith(("?", "？"))) for each in advised
+    )
+
+
+def _route_in(text: str) -> Route | None:
+    routes = [route for route, words in _ROUTE_WORDS.items() if words.search(text)]
+    return routes[0] if len(routes) == 1 else None
+
+
+def _asks_for_a_driver(sentence: str) -> bool:
+    return bool(_DRIVER.search(sentence)) and not _NO_DRIVER.search(sentence)
 
 
 def _readings(sentence: str) -> list[tuple[Mention, ClaimKind | None]]:
-    """Each version with what is said of it: in its own clause, or else in those up to the next version."""
-    clauses = clauses_of(sentence)
-    if sentence.endswith(("?", "？")):
-        clauses[-1] += " whether"
-    mentions = [mentions_in(clause) for clause in clauses]
-    readings: list[tuple[Mention, ClaimKind | None]] = []
-    for index, own in enumerate(mentions):
-        if not own or _UNSURE.search(clauses[index]):
+    """Each version with what is said of it: in its own clause, or else in those around it."""
+    if not mentions_in(sentence):
+        return []
+    texts = [part for clause in clauses_of(sentence) for part in _by_verdict(clause)]
+    clauses = [_Clause(text, mentions_in(text), bool(_UNSURE.search(text))) for text in texts]
+    # "Why does 2.3.0 fail?" takes the failure for granted.
+    asks_why = re.search(r"\bwhy\b|为什么|为啥|怎么回事|怎么办", texts[-1], _FLAGS)
+    clauses[-1].is_unsure |= sentence.endswith(("?", "？")) and not asks_why
+    for previous, clause in pairwise([_Clause("", [], False), *clauses]):
+        clause.kind = None if clause.is_unsure else _kind_of(clause.text)
+        if previous.kind and is_denial(clause.text) and not (clause.kind or clause.is_unsure):
+            clause.kind = _OPPOSITE.get(previous.kind)
+    readings = []
+    for index, clause in enumerate(clauses):
+        if not clause.mentions or clause.is_unsure:
             continue
-        kind = _kind_of(clauses[index])
-        if kind is None and _NOT_THERE.search(clauses[index]) and readings:
-            kind = ClaimKind.WORKS if readings[-1][1] is ClaimKind.FAILS else ClaimKind.FAILS
-        for following in range(index + 1, len(clauses)):
-            if kind or mentions[following] or _UNSURE.search(clauses[following]):
-                break
-            kind = _kind_of(clauses[following])
-        if kind is None and index and _FIXES.search(clauses[index - 1]) and not mentions[index - 1]:
-            kind = None if _UNSURE.search(clauses[index - 1]) else _kind_of(clauses[index - 1])
-        if _ADVICE.search(clauses[index]) and kind in (None, ClaimKind.WORKS):
-            continue
-        # In "after going from 2.3.0 to 2.3.2 it fails", only the second fails.
-        moved = len(own) == 2 and re.search(r"\bfrom\b.*\bto\b|[从從由].*[到至]", clauses[index])
-        readings += [(mention, kind) for mention in (own[1:] if moved else own)]
+        kind = _said_of(clauses, index)
+        is_advice = _ADVICE.search(clause.text) and kind in (None, ClaimKind.WORKS)
+        if not (is_advice or (kind is ClaimKind.FIXED and _HEARSAY.search(sentence))):
+            # In "after going from 2.3.0 to 2.3.2 it fails", only the second fails.
+            readings += [(each, kind) for each in clause.mentions if not _MOVED.match(clause.text, each.end)]
     return readings
+
+
+def _said_of(clauses: list[_Clause], index: int) -> ClaimKind | None:
+    kind = clauses[index].kind
+    for following in clauses[index + 1 :]:
+        if following.mentions or following.is_unsure:
+            break
+        # "2.3.0 converts it, but the outputs are wrong."
+        takes_back = _CONTRAST.match(following.text) and not _ANOTHER_VERSION.search(following.text)
+        if kind is None or (takes_back and following.kind is ClaimKind.FAILS and kind is not ClaimKind.PROMISED):
+            kind = following.kind
+    if kind:
+        return kind
+    # "2.2.0, 2.3.0 and 2.3.2 all fail", and "it fails on 2.2.0, 2.3.0 and 2.3.2".
+    for step in (1, -1):
+        place = index
+        while 0 <= place + step < len(clauses) and _run_on(*clauses[min(place, place + step) :][:2]):
+            place += step
+            if clauses[place].kind:
+                return clauses[place].kind
+    earlier = clauses[index - 1] if index else None
+    return earlier.kind if earlier and not earlier.mentions and _FIXES.search(earlier.text) else None
+
+
+def _run_on(one: _Clause, other: _Clause) -> bool:
+    if not (one.mentions and other.mentions):
+        return False
+    return bool(_LISTED.fullmatch(one.text[one.mentions[-1].end :] + other.text[: other.mentions[0].start]))
+
+
+def _by_verdict(clause: str) -> list[str]:
+    """Parts "works on 2.3.0 and fails on 2.3.2", and "2.3.0正常2.3.2报错"."""
+    mentions = mentions_in(clause)
+    if len(mentions) < 2:
+        return [clause]
+    verdict_first = _kind_of(clause[: mentions[0].start]) is not None
+    cuts = [
+        one.end if verdict_first else other.start
+        for one, other in pairwise(mentions)
+        if _kind_of(between := clause[one.end : other.start]) or is_denial(between)
+    ]
+    return [clause[start:end] for start, end in pairwise([0, *cuts, len(clause)])]
 
 
 def _kind_of(clause: str) -> ClaimKind | None:
@@ -107,4 +230,4 @@ def _kind_of(clause: str) -> ClaimKind | None:
         return ClaimKind.PROMISED if _FUTURE.search(clause) else ClaimKind.FIXED
     if says_it_fails(clause):
         return ClaimKind.FAILS
-    return ClaimKind.WORKS if says_it_works(clause) else None
+    return ClaimKind.WORKS if says_it_works(clause) and not _SOMETHING_ELSE.search(clause) else None

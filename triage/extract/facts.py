@@ -1,13 +1,13 @@
 """Which product, chip and driver a report is about, and whether its bug needs a board."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from triage.domain.products import PRODUCTS, TOOLKIT1, TOOLKIT2, TOOLKIT2_FIRST_PUBLISHED, product_of_chip
 from triage.domain.signature import Signature
 from triage.extract.versions import Mention
-from triage.extract.wording import clauses_of, says_it_fails, sentences_of
+from triage.extract.wording import asserted, clauses_of, says_it_fails, says_it_works, sentences_of
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _CHIP = re.compile(r"(?<![a-z0-9])(r[kv])[- _]?(\d{4})[- ]?(pro|b(?![a-z]))?", _FLAGS)
@@ -20,7 +20,7 @@ _BOARD_NAMES = {
 }
 _DRIVER = re.compile(
     r"(?:\bDRV:\s+(?:(?:rknn_server|rknnrt):\s+)?|(?:\bdriver(?: information)?|驱动|驅動|\brknpu)"
-    r"(?:[\s:：,=]|version|版本|是|为|is\b|v){1,14})(\d\.\d{1,2}\.\d{1,2}\w*)",
+    r"(?>[\s:：,=|*`]|version|版本号?|是|为|is\b|v){0,30})(\d\.\d{1,2}\.\d{1,2}\w*)",
     _FLAGS,
 )
 _LOG_SIGNS = {
@@ -32,7 +32,7 @@ _LOG_SIGNS = {
         r"rknn-toolkit version|RKNNlib|\bE (?:Catch exception when|Calc node|Try match|Unknow layer)|librknn_runtime"
     ),
 }
-_SECOND_BY_NAME = re.compile(r"tool[-_ ]?kit[-_ ]?2", _FLAGS)
+_SECOND_BY_NAME = re.compile(r"tool[-_ ]?kit[-_ ]?(?:lite[-_ ]?)?2|rk35[68]x|rknpu2", _FLAGS)
 _FIRST_BY_ARGUMENT = re.compile(r"channel_mean_value|pre_compile|dynamic_fixed_point")
 _ON_A_BOARD = re.compile(
     r"板子|板端|板上|[开開][发發]板|[连連]板|真机|实机|设备上|\bnpu ?上|"
@@ -47,18 +47,30 @@ _ON_THE_SIMULATOR = re.compile(r"模拟器|模擬器|仿真|simulat", _FLAGS)
 
 
 def chip_in(text: str, prose: str) -> str | None:
+    """The first that is named, but for one on which the post says that all is well."""
+    clauses = [clause for sentence in sentences_of(prose) for clause in clauses_of(sentence)]
+    named = [*_named_chips(text), *(chip for clause in clauses for chip in _numbered_chips(clause))]
+    named += [chip for chip, names in _BOARD_NAMES.items() if names.search(text)]
+    # Only the Pro has an NPU, so that is what a plain RK3399 means when no other chip is named.
+    named += ["rk3399pro"] if re.search(r"rk[- _]?3399", text, _FLAGS) else []
+    if len(set(named)) > 1:
+        verdicts = [(chip, each) for each in clauses for chip in (*_named_chips(each), *_numbered_chips(each))]
+        good = {chip for chip, clause in verdicts if says_it_works(clause)}
+        named.sort(key=lambda chip: chip in good)
+    return next(iter(named), None)
+
+
+def _named_chips(text: str) -> Iterator[str]:
     for match in _CHIP.finditer(text):
         name = (match[1] + match[2]).lower()
-        for chip in (name + (match[3] or "").lower(), name, name + "pro"):
-            if product_of_chip(chip):
-                return chip
-    for sentence in sentences_of(prose):
-        for match in _BARE_CHIP.finditer(sentence):
-            number, suffix = match[1], (match[2] or "").lower()
-            chips = (f"{maker}{number}{end}" for end in (suffix, "", "pro") for maker in ("rk", "rv"))
-            if chip := next(filter(product_of_chip, chips), ""):
-                return chip
-    return next((chip for chip, names in _BOARD_NAMES.items() if names.search(text)), None)
+        yield from list(filter(product_of_chip, (name + (match[3] or "").lower(), name)))[:1]
+
+
+def _numbered_chips(text: str) -> Iterator[str]:
+    for match in _BARE_CHIP.finditer(text):
+        number, suffix = match[1], (match[2] or "").lower()
+        chips = (f"{maker}{number}{end}" for end in (suffix, "", "pro") for maker in ("rk", "rv"))
+        yield from list(filter(product_of_chip, chips))[:1]
 
 
 def driver_in(text: str) -> str | None:
@@ -86,7 +98,7 @@ def needs_board(prose: str, signatures: Sequence[Signature]) -> bool:
     if any(signature.stage in ("load", "build") for signature in signatures):
         return False
     on_board = bool(_BOARD_LOG.search(prose))
-    for sentence in sentences_of(prose):
+    for sentence in map(asserted, sentences_of(prose)):
         clauses = clauses_of(sentence)
         for index, clause in enumerate(clauses):
             # "On the board, the values are wrong": the verb may come in the next clause.

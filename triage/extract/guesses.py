@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from triage.domain.inputs import Shape
+from triage.extract.stock import STOCK
 from triage.extract.syntax import calls_in, last_name
 
 _IMPORTS = {
-    **{name: f"import {name}" for name in ("torch", "onnx", "numpy", "math", "os", "random", "functools")},
+    **{name: f"import {name}" for name in ("torch", "numpy", "math", "os", "random", "functools")},
+    "onnx": "import onnx, onnx.parser",
     "np": "import numpy as np",
     "nn": "from torch import nn",
     "F": "import torch.nn.functional as F",
@@ -20,17 +22,23 @@ _IMPORTS = {
     **{name: f"from onnx import {name}" for name in ("helper", "numpy_helper", "TensorProto", "shape_inference")},
     **{name: f"from typing import {name}" for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")},
     "device": "device = 'cpu'",
+    "Module": "from torch.nn import Module",
+    "Parameter": "from torch.nn import Parameter",
+    "argparse": "import argparse",
+    "copy": "import copy",
     "DEVICE": "DEVICE = 'cpu'",
 }
 _TENSOR_MAKERS = ("rand", "randn", "zeros", "ones", "empty", "Tensor", "FloatTensor", "random")
 # What a name suggests, first match first.
 _BY_NAME: tuple[tuple[str, int | float | bool | str], ...] = (
-    (r"path|file|name|dir", "model"),
+    (r"(?<!drop_)path|file|name|dir$", "model"),
     (r"batch|^[bn]$|^bs$|stride|dilation|groups?$|layers|depth|blocks|^s$", 1),
     (r"seq|steps|^t$", 1),
     (r"kernel|^k$|ksize", 3),
     (r"pad", 1),
     (r"drop", 0.0),
+    (r"^mode$", "nearest"),
+    (r"^axis$", 1),
     (r"eps", 1e-5),
     (r"^(use|is|with|has)_|bias", True),
     (r"head|scale|factor|ratio|reduction|patch", 2),
@@ -57,16 +65,20 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
     nodes = [node for tree in code for node in ast.walk(tree)]
     called = {node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
     called |= {base.id for node in nodes for base in getattr(node, "bases", []) if isinstance(base, ast.Name)}
+    called |= {name for name in names if name in STOCK}
     for name in sorted((names & called) - _IMPORTS.keys()):
-        # If it is not there either, the statement fails, and the name is reported as undefined.
-        module = "onnx.helper" if name.startswith("make_") else "torch.nn"
-        certain.append(Guess(name, f"from {module} import {name}", None))
+        module = (
+            "onnx.helper" if name.startswith("make_") else "torch.nn" if name[0].isupper() else "torch.nn.functional"
+        )
+        # If it is not there either, the name is reported as undefined.
+        found = STOCK.get(name, (f"try:\n    from {module} import {name}\nexcept ImportError:\n    pass", None))
+        certain.append(Guess(name, *found))
     unknown = sorted(names - called - _IMPORTS.keys())
     members = {name: sorted(_members(name, nodes)) for name in unknown}
     from_shapes = _from_shapes(set(unknown), code, shapes)
 
     def value(name: str, size: int | None) -> tuple[object, str]:
-        stated = from_shapes.get(name) or _from_prose(name, prose)
+        stated = from_shapes.get(name) or stated_value(name, prose)
         if stated is not None:
             return stated, "from the text"
         suggested = next((value for pattern, value in _BY_NAME if re.search(pattern, name.lower())), None)
@@ -80,7 +92,9 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
         source = f"import types\n{name} = types.SimpleNamespace({fields})"
         return Guess(name, source, f"{name} has {fields}, a guess")
 
-    choices = {tuple(guess(name, size) for name in unknown): None for size in (None, *_OTHER_SIZES)}
+    # A width has to fit the input, so the sizes that the post gives for that come early.
+    sizes = (None, *(shape[axis] for shape in shapes[:2] if len(shape) > 1 for axis in (1, -1)), *_OTHER_SIZES)
+    choices = {tuple(guess(name, size) for name in unknown): None for size in sizes}
     return [[*certain, *choice] for choice in choices]
 
 
@@ -95,7 +109,7 @@ def _members(name: str, nodes: list[ast.AST]) -> set[str]:
     }
 
 
-def _from_prose(name: str, prose: str) -> int | float | None:
+def stated_value(name: str, prose: str) -> int | float | None:
     if len(name) < 2:
         return None
     match = re.search(rf"(?<![A-Za-z0-9_]){re.escape(name)}{_IS_NUMBER}", prose, re.IGNORECASE)

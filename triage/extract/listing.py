@@ -2,24 +2,31 @@
 
 import ast
 import re
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from triage.extract.inline import code_within
 from triage.extract.pasting import as_typed, indent_of
+from triage.extract.printouts import printout_at
+from triage.extract.syntax import parse_statements
+from triage.extract.wording import is_log_line
 
 _START = re.compile(
-    r"\s*(?:(?:class|def|import|from|for|while|if|with)\s|try:|@\w"
+    r"\s*(?:(?:class|def|import|from|for|while|if|with|return)\s|try:|@\w"
     r"|[A-Za-z_][\w.]*(?:\(|(?:\[[^\]]*\]|(?:\s?,\s?[\w.]+){1,9}|: \w+)?\s*[-+*/]?=[^=]))",
     re.ASCII,
 )
 _SAME_STATEMENT = re.compile(r"\s*(?:else\b|elif\b|except\b|finally\b)")
 _STRING_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|#.*")
-_INLINE_CALL = re.compile(r"(?<![A-Za-z0-9_.])(?:[A-Za-z_]\w{0,40} ?= ?)?(?:nn|F|torch|rknn)\.[\w.]{1,60}\(", re.ASCII)
+_FRAME = re.compile(r'\s*(?:[EW] (?:\w+:)?)?\s*File "[^"]*", line \d+')
+# Words that speak of the code above them.
+_LOOKS_BACK = re.compile(
+    r"\W*(?:上面|以上|上述|这[个样段种]|[结結]果|(?:this|that|the above|above|result|it)\b)", re.IGNORECASE
+)
+_LOOKS_AHEAD = re.compile(r":\W*$|下面|如下|以下|below|following", re.IGNORECASE)
 _MAX_CONTINUATION_LINES = 500
 _MAX_DROPPED_LINES = 5
-_MAX_INLINE = 400
-# Deeper than any model's code, and well within what the ast module can walk.
-_MAX_DEPTH = 80
+# Far more than any post's code, and a bound on the work that follows.
+MAX_STATEMENTS = 2000
 # Parsing stops after this many times the text's length, so that no text makes it run long.
 _EFFORT = 12
 
@@ -32,6 +39,8 @@ class Statement:
     remarks: str = ""
     # What had to be mended to read it.
     repairs: tuple[str, ...] = ()
+    # Statements with no words between them share it.
+    block: int = 0
 
 
 @dataclass
@@ -39,33 +48,81 @@ class Listing:
     statements: list[Statement] = field(default_factory=list)
     # The post's own lines, with those that are code left empty.
     prose: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.prose)
 
 
-def read_listing(text: str, post: int) -> Listing:
-    lines = as_typed(text)
-    listing = Listing(prose=text.split("\n"))
-    effort = _Effort(_EFFORT * len(text) + 10_000)
-    lead_in: list[str] = []
-    index = 0
-    while index < len(lines):
-        found = _statement_at(lines, index, effort) if _START.match(lines[index]) and effort.left > 0 else None
-        if found is None:
-            for node in _inline_calls(lines[index]):
-                listing.statements.append(Statement(node, post, "\n".join([*lead_in[-2:], lines[index]])))
-                lead_in = []
-            if lines[index].lstrip().startswith("#") and index and not listing.prose[index - 1].strip():
-                listing.prose[index] = ""
-            if lines[index].strip(" `"):
-                lead_in.append(lines[index])
-            index += 1
-            continue
-        nodes, end, repairs = found
-        comments = [line[line.index("#") :] for line in lines[index:end] if "#" in line]
-        remarks = "\n".join([*lead_in[-2:], *comments[:1]])
-        listing.statements += [Statement(node, post, remarks, repairs) for node in nodes]
-        listing.prose[index:end] = [""] * (end - index)
-        lead_in, index = [], end
-    return listing
+def read_listing(text: str, post: int, room: int = MAX_STATEMENTS) -> Listing:
+    """Looks for no more code once it has `room` statements."""
+    return _Reader(text, post, room).listing
+
+
+class _Reader:
+    def __init__(self, text: str, post: int, room: int) -> None:
+        self.listing = Listing(prose=text.split("\n"))
+        self._lines, self._post = as_typed(text), post
+        self._classes = set(re.findall(r"\bclass (\w+)", text))
+        self._effort = _Effort(_EFFORT * len(text) + 10_000)
+        self._lead_in: list[str] = []
+        self._block = post * MAX_STATEMENTS * 2
+        # The statements since the last words.
+        self._open = 0
+        self._previous = ""
+        index = 0
+        while index < len(self._lines) and len(self.listing.statements) < room:
+            index = self._read_at(index) if self._lines[index].strip(" `") else index + 1
+
+    def _read_at(self, index: int) -> int:
+        line, previous = self._lines[index], self._previous
+        self._previous = line
+        # A traceback quotes a line of source under each frame.
+        if _FRAME.match(previous) and indent_of(line) > indent_of(previous):
+            return index + 1
+        if found := self._code_at(index):
+            nodes, end, repairs = found
+            comments = [each[each.index("#") :] for each in self._lines[index:end] if "#" in each]
+            remarks = "\n".join([*self._lead_in[-2:], *comments[:1]])
+            self.listing.statements += [Statement(node, self._post, remarks, repairs, self._block) for node in nodes]
+            self.listing.prose[index:end] = [""] * (end - index)
+            self.listing.comments += comments
+            self._lead_in, self._open = [], self._open + len(nodes)
+            return end
+        if line.lstrip().startswith("#") and self._open and not line.startswith("##"):
+            self.listing.prose[index] = ""
+            self.listing.comments.append(line.strip())
+            self._lead_in.append(line)
+        else:
+            self._read_words(line)
+        return index + 1
+
+    def _code_at(self, index: int) -> tuple[list[ast.stmt], int, tuple[str, ...]] | None:
+        if self._effort.left <= 0:
+            return None
+        if printout := printout_at(self._lines, index):
+            source, end, repairs = printout
+            self._effort.left -= len(source)
+            parsed = parse_statements([source])
+            return (parsed, end, repairs) if isinstance(parsed, list) else None
+        return _statement_at(self._lines, index, self._effort) if _START.match(self._lines[index]) else None
+
+    def _read_words(self, line: str) -> None:
+        statements = self.listing.statements
+        inline = code_within(line, self._classes) if "(" in line and not is_log_line(line) else []
+        if self._open and not inline and _LOOKS_BACK.match(line) and not _LOOKS_AHEAD.search(line):
+            statements[-self._open :] = [replace(s, remarks=f"{s.remarks}\n{line}") for s in statements[-self._open :]]
+        elif not inline:
+            self._lead_in.append(line)
+        self._block += bool(self._open)
+        self._open = 0
+        for piece in inline:
+            self._block += not piece.follows
+            remarks = "\n".join([*self._lead_in[-2:], line, piece.words])
+            statements.append(Statement(piece.node, self._post, remarks, block=self._block))
+        if inline:
+            self._lead_in, self._block = [], self._block + 1
 
 
 @dataclass
@@ -77,15 +134,16 @@ def _statement_at(lines: list[str], start: int, effort: _Effort) -> tuple[list[a
     end = _end_of(lines, start, effort)
     chunk = [line[min(indent_of(lines[start]), indent_of(line)) :] for line in lines[start:end]]
     repairs: list[str] = []
-    if len(chunk) == 1 and chunk[0].startswith("class "):
+    if len(chunk) == 1 and chunk[0].startswith(("class ", "def ")) and chunk[0].endswith(":"):
         chunk = _reindented(lines, start)
         end = start + len(chunk)
         repairs.append("the code had lost its indentation, which was guessed")
     for _ in range(_MAX_DROPPED_LINES + 1):
         effort.left -= sum(map(len, chunk))
-        parsed = _parse(chunk)
+        parsed = parse_statements(chunk)
         if isinstance(parsed, list):
-            code = [node for node in parsed if _is_code(node)]
+            plain = (ast.Expr(each.value) if isinstance(each, ast.Return) and each.value else each for each in parsed)
+            code = [node for node in plain if _is_code(node)]
             return (code, end, tuple(repairs)) if code else None
         if not 0 < parsed < len(chunk) or not chunk[0].startswith(("class ", "def ", "if ", "with ", "@")):
             return None
@@ -112,8 +170,7 @@ def _end_of(lines: list[str], start: int, effort: _Effort) -> int:
         if index > start and not (unfinished or belongs):
             break
         in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
-        bare = "" if in_string else _STRING_OR_COMMENT.sub("", line)
-        depth = max(0, depth + sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}")))
+        depth = max(0, depth + (0 if in_string else _opened_by(line)))
         unfinished = depth > 0 or in_string or line.endswith("\\") or line.lstrip().startswith("@")
         unfinished_since = unfinished_since if unfinished else index
         end = index + 1
@@ -121,42 +178,28 @@ def _end_of(lines: list[str], start: int, effort: _Effort) -> int:
 
 
 def _reindented(lines: list[str], start: int) -> list[str]:
-    """A class whose leading spaces a forum has eaten. A block inside a method is taken to be one line."""
+    """A class or function whose leading spaces a forum has eaten. A block inside a method is taken to be one line."""
     chunk = [lines[start].strip()]
-    previous = chunk[0]
+    body = 8 if chunk[0].startswith("class ") else 4
+    previous, depth = chunk[0], 0
     for line in map(str.strip, lines[start + 1 : start + _MAX_CONTINUATION_LINES]):
-        is_method = line.startswith("def ") and "(self" in line
+        is_method = body == 8 and line.startswith("def ") and "(self" in line
         if not line or line.startswith("#"):
             chunk.append("")
             continue
-        returned = previous.startswith("        return")
-        if not is_method and (returned or previous is chunk[0] or line.startswith(("class ", "```"))):
+        has_ended = previous.startswith(" " * body + "return") or (body == 8 and previous is chunk[0])
+        if line == "```" or not (is_method or depth or not (has_ended or line.startswith(("class ", "def ")))):
             break
-        nested = previous.startswith(" " * 8) and previous.endswith(":")
-        previous = " " * (4 if is_method else 12 if nested else 8) + line
-        chunk.append(previous)
+        nested = previous.startswith(" " * body) and previous.endswith(":")
+        chunk.append(" " * (4 if is_method else body + 4 * nested) + line)
+        previous = previous if depth else chunk[-1]
+        depth = max(0, depth + _opened_by(line))
     return chunk
 
 
-def _parse(chunk: list[str]) -> list[ast.stmt] | int:
-    """The statements, or the index of the line at fault."""
-    places = [index for index, line in enumerate(chunk) if line.strip()]
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse("\n".join(chunk[index] for index in places))
-    except SyntaxError as error:
-        return places[error.lineno - 1] if error.lineno and error.lineno <= len(places) else 0
-    except (ValueError, MemoryError, RecursionError):
-        return 0
-    return tree.body if _is_shallow(tree) else 0
-
-
-def _is_shallow(tree: ast.AST) -> bool:
-    level = [tree]
-    for _ in range(_MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    return not level
+def _opened_by(line: str) -> int:
+    bare = _STRING_OR_COMMENT.sub("", line)
+    return sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
 
 
 def _is_code(node: ast.stmt) -> bool:
@@ -164,7 +207,8 @@ def _is_code(node: ast.stmt) -> bool:
     if isinstance(node, ast.AnnAssign):
         return node.value is not None
     if isinstance(node, ast.Expr):
-        return isinstance(node.value, ast.Call) and ast.unparse(node.value.func) not in ("tensor", "array")
+        calls = [ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)]
+        return bool(calls) and calls[0].isascii() and calls[0] not in ("tensor", "array")
     return not (isinstance(node, ast.Assign) and _is_toolkit_version(node))
 
 
@@ -175,20 +219,3 @@ def _is_toolkit_version(node: ast.Assign) -> bool:
 def _previous_code_line(chunk: list[str], index: int) -> int:
     written = (place for place in range(index - 1, -1, -1) if chunk[place].strip()[:1] not in ("", "#"))
     return next(written, 0)
-
-
-def _inline_calls(line: str) -> list[ast.stmt]:
-    """Calls named in the middle of a sentence."""
-    found: list[ast.stmt] = []
-    covered = 0
-    for match in _INLINE_CALL.finditer(line[: 20 * _MAX_INLINE]):
-        depth = 0
-        for end in range(match.end() - 1, min(len(line), match.end() + _MAX_INLINE)):
-            depth += (line[end] == "(") - (line[end] == ")")
-            if depth == 0:
-                parsed = _parse([line[match.start() : end + 1]])
-                if isinstance(parsed, list) and match.start() >= covered:
-                    found += parsed
-                    covered = end
-                break
-    return found

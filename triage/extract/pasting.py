@@ -1,25 +1,35 @@
 """Undoing what forums, editors and consoles add to pasted code. Every line keeps its place."""
 
+import html
 import re
 import unicodedata
+from itertools import pairwise
 
-_NUMBERED = re.compile(r"([ \t]{0,12})(\d{1,4})([.:|)、]?)(?=[ \t]|$|(?<=[.|、])[A-Za-z_#@])")
+_NUMBERED = re.compile(r"([ \t]{0,12})(\d{1,4})( ?\||[.:)、]?)(?=[ \t]|$|(?<=[.|、])[A-Za-z_#@])")
 _PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUATION = re.compile(r"[ \t]*\.\.\.:?(?: |$)")
 _WRAPPER = re.compile(r"复制代码.*|複製代碼.*|\[/?code\]|</?(?:pre|code)>")
 _LEAD_IN = re.compile(r"^[^#'\"]{0,80}?[^\x00-\x7f][ :]*(?=class \w+\(|import \w|from \w+ import|def \w+\()")
+_ENTITY = re.compile(r"&(?:nbsp|lt|gt|amp|quot|#39|#x27);")
+_BOLD_DUNDER = re.compile(r"\*\*(init|name|main)\*\*")
 _QUOTES = str.maketrans("“”‘’", "\"\"''")
 # Discuz! skips the numbers of empty lines.
 _MAX_NUMBER_GAP = 4
 
 
 def as_typed(text: str) -> list[str]:
-    lines = _without_prompts(without_numbers(text.split("\n")))
+    lines = [_unescaped(line) for line in text.split("\n")]
+    lines = _without_prompts(_without_diff_marks(without_numbers(lines)))
     return [_plain(line) for line in lines]
 
 
 def without_numbers(lines: list[str]) -> list[str]:
     result = list(lines)
+    # Copied from some sites, each number lands on a line of its own.
+    alone = [(index, int(line)) for index, line in enumerate(lines) if re.fullmatch(r"\s*[0-9]{1,4}\s*", line)]
+    for (one, number), (other, following) in pairwise(alone):
+        if following == number + 1:
+            result[one] = result[other] = ""
     for run in _numbered_runs(lines):
         cut = [lines[index][match.end() :] for index, match in run]
         cut = [line[1:] if line[:1] in " \t" else line for line in cut]
@@ -51,6 +61,18 @@ def _numbered_runs(lines: list[str]) -> list[list[tuple[int, re.Match[str]]]]:
 def _evenly_indented(lines: list[str]) -> int:
     indents = [indent_of(line.expandtabs(4)) for line in lines if line.strip()]
     return sum((indent - indents[0]) % 2 == 0 for indent in indents)
+
+
+def _unescaped(line: str) -> str:
+    line = _ENTITY.sub(lambda entity: html.unescape(entity[0]).replace("\xa0", " "), line)
+    return _BOLD_DUNDER.sub(r"__\1__", line.replace("\\_", "_"))
+
+
+def _without_diff_marks(lines: list[str]) -> list[str]:
+    """A diff's new side. It is known by a changed line inside an indented block."""
+    if not any(re.match(r"\+(?: {3}|\t)", line) for line in lines):
+        return lines
+    return ["" if re.match(r"-(?: {3}|\t)|@@ ", line) else re.sub(r"^\+(?!\+)", " ", line) for line in lines]
 
 
 def _without_prompts(lines: list[str]) -> list[str]:

@@ -10,10 +10,19 @@ from triage.domain.corrections import Corrections
 from triage.domain.inputs import Shape
 from triage.domain.options import Options, PerChannel
 from triage.domain.runs import Route
+from triage.extract.claims import tells_of_workaround
 from triage.extract.listing import Statement
-from triage.extract.syntax import assigned_name, calls_in, last_name, literal
+from triage.extract.syntax import assigned_name, calls_in, dotted, keywords_of, last_name, literal, parse_statements
+from triage.extract.wording import asserted, says_it_works, sentences_of
 
-_METHODS = ("config", "build", "load_onnx", "load_pytorch", "inference")
+# With the arguments that people give by position.
+_METHODS = {
+    "config": ("mean_values", "std_values"),
+    "build": ("do_quantization",),
+    "load_onnx": ("model", "inputs", "input_size_list"),
+    "load_pytorch": ("model", "input_size_list"),
+    "inference": (),
+}
 _ROUTES = {"load_onnx": Route.ONNX, "load_pytorch": Route.PYTORCH}
 _SAME_NAME = {"quantized_dtype": str, "quantized_algorithm": str, "quantized_method": str, "optimization_level": int}
 # Switches of toolkit2's config() that change what it compiles.
@@ -24,9 +33,22 @@ _EXTRA_CONFIG = (
 _READ_ELSEWHERE = ("target_platform", "mean_values", "std_values", "channel_mean_value", "disable_rules")
 _WITHOUT_EFFECT = ("epochs", "batch_size", "custom_string", "verbose")
 _NOT_QUANTIZED = re.compile(
-    r"(?:没有?|沒有?|不|无|無|未|非)(?:做|开|用|进行)?量化|(?:no|not|without|non|un)[- ]?quanti[sz]|fp16|float16", re.I
+    r"(?:没有?|沒有?|不|无|無|未|非|关闭|关掉)(?:做|开启?|使?用|进行)?(?:int8)?量化|fp16|float16"
+    r"|do_quantization ?= ?False"
+    r"|\b(?:no|not|without|non|un)[- ]?(?:int8 )?quanti[sz]\w*|quanti[sz]ation(?: is|:)? (?:off|disabled|no)\b",
+    re.IGNORECASE | re.ASCII,
 )
-_QUANTIZED = re.compile(r"量化(?:后|以后|之后|模型)|(?:after|with|when) (?:\w+ )?quanti[sz]|\bint8\b|\bw8a8\b", re.I)
+_QUANTIZED = re.compile(
+    r"量化(?:后|以后|之后|模型|时|的时候)|(?:开启?|做了?)量化|(?:after|with|when|during) (?:\w+ )?quanti[sz]"
+    r"|\bquanti[sz]ed\b"
+    r"|\b(?:int8|w8a8|i8)\b|do_quantization ?= ?True",
+    re.IGNORECASE | re.ASCII,
+)
+_SETTING = re.compile(
+    rf"\b((?:mean|std)_values|{'|'.join(_SAME_NAME)}) ?[=:：] ?(\[[\d\[\]., *]{{1,200}}\]|\d\b"
+    rf"|['\"][\w-]{{1,40}}['\"]|[a-z][\w-]{{1,40}})",
+    re.ASCII,
+)
 
 
 @dataclass
@@ -43,6 +65,9 @@ def constants_of(statements: list[Statement]) -> dict[str, Any]:
     for node in (node for each in statements for node in ast.walk(each.node)):
         if isinstance(node, ast.Assign | ast.AnnAssign) and (name := assigned_name(node)):
             constants.setdefault(name, literal(node.value, constants))
+        elif isinstance(node, ast.Call) and last_name(node.func) == "add_argument" and node.args:
+            option = str(getattr(node.args[-1], "value", "")).lstrip("-").replace("-", "_")
+            constants.setdefault(f"--{option}", keywords_of(node, constants).get("default"))
     return constants
 
 
@@ -50,19 +75,20 @@ def read_conversion(statements: list[Statement], prose: str, corrections: Correc
     constants = constants_of(statements)
     conversion = Conversion()
     given: dict[str, dict[str, Any]] = {}
+    made = (node for each in statements for node in ast.walk(each.node) if isinstance(node, ast.Assign))
+    toolkits = {dotted(node.targets[0]) for node in made if last_name(getattr(node.value, "func", node)) == "RKNN"}
     for call in (call for each in statements for call in calls_in(each.node)):
         method = last_name(call.func)
-        if method in _METHODS and isinstance(call.func, ast.Attribute) and _is_toolkit_call(call):
-            arguments = {each.arg: literal(each.value, constants) for each in call.keywords if each.arg}
-            if method == "build" and call.args:
-                arguments["do_quantization"] = literal(call.args[0], constants)
+        if method in _METHODS and isinstance(call.func, ast.Attribute) and _is_toolkit_call(call, toolkits):
+            values = (literal(each, constants) for each in call.args)
+            arguments = dict(zip(_METHODS[method], values, strict=False)) | keywords_of(call, constants)
             # Scripts often configure twice, to convert and to run. The first is the one that converts.
             given[method] = {**arguments, **given.get(method, {})}
     conversion.routes = [route for method, route in _ROUTES.items() if method in given]
     for method in _ROUTES:
         sizes = given.get(method, {}).get("input_size_list")
         conversion.input_sizes += [tuple(size) for size in _rows(sizes) if all(isinstance(n, int) for n in size)]
-    config = given.get("config", {})
+    config = given.get("config") or _settings_in_words(prose)
     if corrections.mean or corrections.std:
         config.pop("channel_mean_value", None)
         config.update({k: v for k, v in (("mean_values", corrections.mean), ("std_values", corrections.std)) if v})
@@ -75,9 +101,24 @@ def read_conversion(statements: list[Statement], prose: str, corrections: Correc
     return conversion
 
 
-def _is_toolkit_call(call: ast.Call) -> bool:
+def _is_toolkit_call(call: ast.Call, toolkits: set[str]) -> bool:
+    if dotted(call.func).rpartition(".")[0] in toolkits:
+        return True
     words = ast.unparse(call).lower()
     return any(word in words for word in ("rknn", "load_", "quantiz", "target_platform", "_value", "data_format"))
+
+
+def _settings_in_words(prose: str) -> dict[str, Any]:
+    """As in "converted with optimization_level=2". One that is offered as a way out is not the poster's own."""
+    own = (
+        sentence for sentence in sentences_of(prose) if not (tells_of_workaround(sentence) or says_it_works(sentence))
+    )
+    found: dict[str, Any] = {}
+    for match in (match for sentence in own for match in _SETTING.finditer(sentence)):
+        parsed = parse_statements([match[2]])
+        value = getattr(parsed[0], "value", None) if isinstance(parsed, list) and parsed else None
+        found.setdefault(match[1], match[2] if match[2][0].isalpha() else literal(value, {}))
+    return found
 
 
 def _read_config(config: dict[str, Any], conversion: Conversion) -> None:
@@ -109,10 +150,12 @@ def _read_config(config: dict[str, Any], conversion: Conversion) -> None:
 
 def _read_quantization(build: dict[str, Any] | None, prose: str, conversion: Conversion) -> None:
     quantize = None if build is None else build.get("do_quantization", True)
-    if quantize is None and _NOT_QUANTIZED.search(prose) and not _QUANTIZED.search(prose):
+    words = asserted("\n".join(sentences_of(prose))) if quantize is None else ""
+    is_quantized = bool(_QUANTIZED.search(_NOT_QUANTIZED.sub(" ", words)))
+    if _NOT_QUANTIZED.search(words) and not is_quantized:
         quantize = False
     elif quantize is None:
-        quantize = bool(_QUANTIZED.search(prose))
+        quantize = is_quantized
         said = "quantized, as the text suggests" if quantize else "not quantized: the post does not say"
         conversion.assumptions.append(said)
     if quantize:

@@ -7,59 +7,93 @@ from triage.domain.inputs import Shape
 from triage.extract.pasting import without_numbers
 from triage.extract.printed import printed_tensors
 
+_FLAGS = re.IGNORECASE | re.ASCII
+_BATCH = r"(?:batch(?:_size)?|bs|none|[nb?]|-1)"
 _WRITTEN = re.compile(
-    r"(?<![\d.])\d{1,5}(?:\s?[x×*X]\s?\d{1,5}){1,5}(?![\d.]\d)|[(\[]\s?\d{1,5}(?:\s?[,，]\s?\d{1,5}){1,5}\s?[)\]]"
+    rf"(?<![\w.])(?:\d{{1,5}}|{_BATCH})(?:\s?[x×*]\s?\d{{1,5}}){{1,5}}(?![\d.]\d)"
+    rf"|[(\[（]\s?(?:\d{{1,5}}|{_BATCH})(?:\s?[,，]\s{{0,2}}\d{{1,5}}){{1,5}}\s?[)\]）]"
+    r"|(?<![\w.,，(\[])(?<![,，] )\d{1,5}(?:[,，] ?\d{1,5}){2,4}(?![,，.]? ?\d|[)\]])"
+    r"|\b[nb] ?= ?\d{1,5}(?:[,， ]{1,2}[cdhwtl] ?= ?\d{1,5}){2,4}",
+    _FLAGS,
 )
-_INPUT_WORDS = re.compile(r"input|输入|輸入", re.IGNORECASE)
-_SHAPE_WORDS = re.compile(r"shape|size|tensor|dim|形状|形狀|尺寸|大小|维度|分辨率|resolution|\bon\b", re.IGNORECASE)
-_OTHER_WORDS = re.compile(r"output|kernel|pool\dd|pad|stride|perm|weight|mean|std|输出|輸出|卷积核", re.IGNORECASE)
+_INPUT_WORDS = re.compile(r"input|输入|輸入", _FLAGS)
+_SHAPE_WORDS = re.compile(
+    r"shape|size|tensor|dim|feature|形[状狀]|尺寸|大小|维度|特征|分辨率|resolution|\bon\b", _FLAGS
+)
+# Such a word speaks of the shape only if nothing comes between them: no other value, clause or preposition.
+_OF_SOMETHING_ELSE = re.compile(
+    r"(?:output|\bout\b|kernel|pad|stride|perm|weight|mean|std|scale|axes|[输輸]出|卷积核|权重)"
+    r"(?:(?!\b(?:on|for|when|with|if|input)\b|[输輸]入)[^\d)\],，。;；.]){0,30}$"
+    r"|(?:pool|conv|norm|pad|reshape|view|permute|transpose|repeat|expand|interpolate|upsample)\w*\((?:[^()]"
+    r"|\([^()]*\))*$"
+    r"|\b(?:reshape|view|permute|transpose|repeat|expand|(?:pool|conv|pad)\dd)$",
+    _FLAGS,
+)
+_IS_AN_INPUT = re.compile(r"[`\s]*的?(?:input|输入|輸入|image|图|tensor|feature|特征)", _FLAGS)
+_IS_NO_INPUT = re.compile(
+    r"[`\s]*的?(?:kernel|(?:\w+ )?(?:de)?conv(?!ert|ers)|(?:max|avg)? ?pool|output|反?卷积|输出)", _FLAGS
+)
+_AND = re.compile(r"(?:[`\s,，、和与]|and)*")
 _MAX_ELEMENTS = 1 << 26
 _MAX_SHAPES = 12
-_CONTEXT = 40
+_CONTEXT = 60
+_UNLABELLED = 2
 
 
-def mentioned_shapes(prose: str) -> list[Shape]:
-    """Likely input shapes, the likeliest first."""
-    text = "\n".join(without_numbers(prose.split("\n")))
-    found = [(match.start(), tuple(map(int, re.findall(r"\d+", match.group())))) for match in _WRITTEN.finditer(text)]
+def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
+    """Likely input shapes, the likeliest first. In a comment on code, a shape needs no word to be one."""
+    text = "\n".join(line for line in without_numbers(prose.split("\n")) if line.strip())
+    found = [(match.span(), _numbers(match[0])) for match, _ in zip(_WRITTEN.finditer(text), range(2000), strict=False)]
     ranked = []
-    for position, shape in found[:2000] + _printed_shapes(text):
-        rank = _rank(text[max(0, position - _CONTEXT) : position], shape)
+    rank, previous = None, 0
+    for (start, end), shape in sorted(found + _printed_shapes(text)):
+        # "The inputs are A and B."
+        if not (previous and _AND.fullmatch(text, previous, start)):
+            before = text[max(min(previous, start), start - _CONTEXT) : start]
+            is_bare = bool(re.fullmatch(r"[\d,， ]+", text[start:end]))
+            rank = _rank(before, text[end : end + 20], shape, is_comment, is_bare)
         if rank is not None and all(shape) and math.prod(shape) <= _MAX_ELEMENTS:
-            ranked.append((rank, position, shape))
+            ranked.append((rank, start, shape))
+        previous = end
     return list(dict.fromkeys(shape for _, _, shape in sorted(ranked)))[:_MAX_SHAPES]
 
 
 def as_inputs(shapes: list[Shape]) -> list[Shape]:
-    """Each shape as written, then with the batch, and for an image size the channels, that it may leave out."""
+    """Each shape as written, and with the batch, and for an image size the channels, that it may leave out."""
     forms: list[Shape] = []
     for shape in shapes:
         if len(shape) == 2:
-            forms += (
-                [shape, (1, 3, *shape), (1, 1, *shape)] if shape[0] == 1 else [(1, 3, *shape), (1, 1, *shape), shape]
-            )
+            images = [(1, 3, *shape), (1, 1, *shape)]
+            forms += [shape, *images] if min(shape) <= 4 else [*images, shape]
         elif len(shape) == 3 and shape[0] != 1:
             channels_last = shape[2] <= 4 < shape[0]
-            forms += [(1, shape[2], *shape[:2]) if channels_last else (1, *shape), shape]
+            batched = (1, shape[2], *shape[:2]) if channels_last else (1, *shape)
+            forms += [batched, shape] if channels_last or shape[0] == 3 or shape[1] == shape[2] else [shape, batched]
         else:
             forms.append(shape)
-    return list(dict.fromkeys(forms))
+    # Failing all of those: a grey image with no batch, or a layout with the channels last.
+    others = [(1, *shape) for shape in shapes if len(shape) == 3 and shape[0] == 1 and shape[1] == shape[2]]
+    others += [(shape[0], shape[3], *shape[1:3]) for shape in shapes if len(shape) == 4 and shape[3] <= 4 < shape[1]]
+    return list(dict.fromkeys(forms + others))
 
 
-def _rank(before: str, shape: Shape) -> int | None:
-    """By the nearest word before it that says what it is the shape of."""
-    last_input, last_other = (
-        max((match.end() for match in words.finditer(before)), default=-1) for words in (_INPUT_WORDS, _OTHER_WORDS)
-    )
-    if last_other > last_input:
+def _numbers(written: str) -> Shape:
+    """An open batch size is 1."""
+    return tuple(map(int, re.findall(r"\d+", re.sub(rf"^[(\[（\s]*{_BATCH}(?! ?=)", "1 ", written, flags=_FLAGS))))
+
+
+def _rank(before: str, after: str, shape: Shape, is_comment: bool, is_bare: bool) -> int | None:
+    if _IS_AN_INPUT.match(after):
+        return 0
+    if _OF_SOMETHING_ELSE.search(before) or (len(shape) == 2 and _IS_NO_INPUT.match(after)):
         return None
-    if last_input >= 0:
+    if _INPUT_WORDS.search(before):
         return 0
     if _SHAPE_WORDS.search(before):
-        return 1 if len(shape) > 2 else 3
-    return 2 if len(shape) > 2 and shape[0] == 1 else None
+        return 1 if len(shape) > 2 else _UNLABELLED + 1
+    return _UNLABELLED if len(shape) > 2 and (is_comment or (shape[0] == 1 and not is_bare)) else None
 
 
-def _printed_shapes(text: str) -> list[tuple[int, Shape]]:
-    whole = (each for each in printed_tensors(text) if not (each.abridged or each.cut_off))
-    return [(each.position, each.values.shape) for each in whole if each.values.ndim > 1]
+def _printed_shapes(text: str) -> list[tuple[tuple[int, int], Shape]]:
+    whole = (each for each in printed_tensors(text) if not (each.abridged or each.cut_off) and each.role != "actual")
+    return [((each.position, each.position), each.values.shape) for each in whole if each.values.ndim > 1]

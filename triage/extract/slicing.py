@@ -48,6 +48,9 @@ class Script:
         later = (place for place in places if name not in self._reads[place][0])
         return next(later, None)
 
+    def changed_at(self, place: int) -> set[str]:
+        return _changed_names(self.statements[place].node)
+
     def slice_for(self, source: str, at: int) -> Slice:
         """What must run for `source` to run at that place."""
         bound, read, read_later = global_names(source)

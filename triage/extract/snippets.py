@@ -42,6 +42,13 @@ class Snippet:
     opset: int | None
     sets_opset: bool
     shapes: tuple[Shape, ...]
+    # The poster's own, as an .npz file that the programs read.
+    weights: bytes | None = None
+
+
+def opset_in(prose: str) -> int | None:
+    match = _OPSET_IN_PROSE.search(prose)
+    return int(match[1]) if match else None
 
 
 def snippet_of(target: Target, script: Script, constants: dict[str, Any], prose: str, shapes: list[Shape]) -> Snippet:
@@ -60,7 +67,7 @@ def snippet_of(target: Target, script: Script, constants: dict[str, Any], prose:
     for guesses in guesses_for(model.undefined | example.undefined, code, prose, shapes):
         own = [guess for guess in guesses if guess.name in model.undefined]
         model_steps = steps(model, own) + ([Step(target.support)] if target.support else [])
-        model_steps.append(Step(f"{MODEL_NAME} = {ast.unparse(target.model)}"))
+        model_steps.append(Step(f"{MODEL_NAME} = {ast.unparse(target.model)}", target.assumptions))
         example_steps = []
         if target.example:
             example_steps = steps(example, [guess for guess in guesses if guess not in own])
@@ -68,7 +75,6 @@ def snippet_of(target: Target, script: Script, constants: dict[str, Any], prose:
         programs.append(Program(tuple(model_steps), tuple(example_steps)))
 
     opset = literal(target.opset, constants)
-    if not isinstance(opset, int):
-        opset = int(match[1]) if (match := _OPSET_IN_PROSE.search(prose)) else None
+    opset = opset if isinstance(opset, int) else opset_in(prose)
     sets_opset = any("opset" in step.source for step in programs[0].model)
     return Snippet(target.framework, tuple(programs), opset, sets_opset, tuple(shapes))

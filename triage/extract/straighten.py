@@ -2,20 +2,19 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from triage.extract.listing import Statement
+from triage.extract.portable import Portable
 from triage.extract.syntax import assignment, calls_in, dotted, last_name
 
 EXPORTS = ("onnx.export", "onnx._export")
 TRACES = ("jit.trace",)
-ONNX_MAKERS = ("make_model", "make_graph")
+ONNX_MAKERS = ("make_model", "make_graph", "parse_model", "parse_graph")
 FRAGMENT_CLASS = "PostedModule"
 
-# Methods that return their object and only move it, or that need a file.
-_NO_OPS = ("cuda", "cpu", "half", "npu", "train")
-_DROPPED_CALLS = ("load_state_dict", "print", "backward", "summary", "exit", "quit", "check_model")
 _MAX_INLINING = 3
 _MAX_STATEMENTS = 5000
 
@@ -24,11 +23,27 @@ def straighten(statements: list[Statement]) -> list[Statement]:
     statements = _wrap_fragments(statements)
     for _ in range(_MAX_INLINING):
         statements = _inline_functions([flat for each in statements for flat in _flatten(each)])
-    return [replace(each, node=_Portable().visit(each.node)) for each in statements]
+    nodes = [each.node for each in statements]
+    classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
+    defined = {node.name for node in nodes if isinstance(node, ast.ClassDef | ast.FunctionDef)}
+    imports = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.module != "torch.nn")
+    defined |= {each.asname or each.name for node in imports for each in node.names}
+    result = []
+    for statement in statements:
+        portable = Portable(defined, classes)
+        node = ast.fix_missing_locations(portable.visit(copy.deepcopy(statement.node)))
+        result.append(replace(statement, node=node, repairs=(*statement.repairs, *portable.repairs)))
+    return result
 
 
 def hands_over_model(call: ast.Call) -> bool:
-    return dotted(call.func).endswith(EXPORTS + TRACES) or last_name(call.func) in ONNX_MAKERS
+    return dotted(call.func).endswith(EXPORTS + TRACES) or onnx_maker_of(call) is not None
+
+
+def onnx_maker_of(call: ast.Call) -> str | None:
+    """YOLO has a `parse_model` of its own."""
+    name = last_name(call.func)
+    return name if name in ONNX_MAKERS and (name.startswith("make_") or "parser." in dotted(call.func)) else None
 
 
 def _makes_model(node: ast.AST) -> bool:
@@ -38,7 +53,7 @@ def _makes_model(node: ast.AST) -> bool:
 def _flatten(statement: Statement) -> Iterator[Statement]:
     node = statement.node
     inner: list[ast.stmt] | None = None
-    if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
+    if isinstance(node, ast.If) and re.search(r"name_* == '_*main", ast.unparse(node.test)):
         inner = node.body
     elif isinstance(node, ast.If | ast.With | ast.Try) and _makes_model(node):
         inner = node.body if any(map(_makes_model, node.body)) else getattr(node, "orelse", [])
@@ -96,6 +111,22 @@ def _body(function: Statement, call: ast.Call | None, remarks: str) -> list[Stat
     return [replace(function, node=copy.deepcopy(part), remarks=remarks) for part in body]
 
 
+def _rejoined(statements: list[Statement], is_method: Callable[[ast.stmt], bool]) -> list[Statement]:
+    """Puts methods back into the class just above them, from which words or a lost indent have parted them."""
+    joined: list[Statement] = []
+    for statement in statements:
+        owner = joined[-1].node if joined else None
+        if isinstance(owner, ast.ClassDef) and is_method(statement.node) and statement.post == joined[-1].post:
+            name = getattr(statement.node, "name", "")
+            if name not in (getattr(each, "name", "") for each in owner.body):
+                whole = copy.copy(owner)
+                whole.body = [*owner.body, statement.node]
+                joined[-1] = replace(joined[-1], node=whole, repairs=joined[-1].repairs + statement.repairs)
+                continue
+        joined.append(statement)
+    return joined
+
+
 def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
     """Gives a class to a `forward` that was posted without one."""
 
@@ -105,6 +136,7 @@ def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
     def is_member(node: ast.stmt) -> bool:
         return isinstance(node, ast.Assign) and dotted(node.targets[0]).startswith("self.")
 
+    statements = _rejoined(statements, is_method)
     methods = [each for each in statements if is_method(each.node)]
     names = {getattr(each.node, "name", "") for each in methods}
     if "forward" not in names:
@@ -122,33 +154,3 @@ def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
         for each in statements
         if each is methods[-1] or not (is_method(each.node) or is_member(each.node))
     ]
-
-
-class _Portable(ast.NodeTransformer):
-    def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        if isinstance(node.value, ast.Call) and last_name(node.value.func) in _DROPPED_CALLS:
-            return ast.Pass()
-        return self.generic_visit(node)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr in _NO_OPS:
-            return node.func.value
-        if last_name(node.func) in ("DataParallel", "Variable") and node.args:
-            return node.args[0]
-        if dotted(node.func).endswith("optimizer.optimize") and node.args:
-            return node.args[0]
-        node.keywords = [each for each in node.keywords if each.arg not in ("device", "pretrained")]
-        return node
-
-    def visit_Constant(self, node: ast.Constant) -> ast.AST:
-        is_gpu = isinstance(node.value, str) and node.value.partition(":")[0] == "cuda"
-        return ast.Constant("cpu") if is_gpu else node
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        name = dotted(node)
-        if name in ("np.float", "np.int", "np.bool"):
-            return ast.Name(node.attr, ast.Load())
-        if name.startswith("torch.cuda.") and name.endswith("Tensor"):
-            return ast.Attribute(ast.Name("torch", ast.Load()), node.attr, ast.Load())
-        return self.generic_visit(node)

@@ -3,10 +3,34 @@
 import ast
 import builtins
 import symtable
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 Definition = ast.ClassDef | ast.FunctionDef
+# Deeper than any model's code, and well within what the ast module can walk.
+_MAX_DEPTH = 60
+
+
+def parse_statements(lines: list[str]) -> list[ast.stmt] | int:
+    """The statements, or the index of the line at fault."""
+    places = [index for index, line in enumerate(lines) if line.strip()]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse("\n".join(lines[index] for index in places))
+    except SyntaxError as error:
+        return places[error.lineno - 1] if error.lineno and error.lineno <= len(places) else 0
+    except (ValueError, MemoryError, RecursionError):
+        return 0
+    level: list[ast.AST] = [tree]
+    for _ in range(_MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return 0 if level else tree.body
+
+
+def is_literal(node: ast.expr) -> bool:
+    return not any(isinstance(each, ast.Name) for each in ast.walk(node))
 
 
 def dotted(node: ast.AST) -> str:
@@ -81,14 +105,35 @@ def literal(node: ast.expr | None, constants: dict[str, Any]) -> Any:
     """The value of an expression of literals and known names. None for anything else."""
     if isinstance(node, ast.Name):
         return constants.get(node.id)
+    if isinstance(node, ast.Attribute):
+        # A command-line option, or a member of a class of settings.
+        return constants.get(f"--{node.attr}", constants.get(node.attr))
     if isinstance(node, ast.List | ast.Tuple):
         return [literal(item, constants) for item in node.elts]
+    if isinstance(node, ast.Dict):
+        keys = (literal(key, constants) for key in node.keys)
+        return {k: literal(v, constants) for k, v in zip(keys, node.values, strict=True) if isinstance(k, str)}
+    if isinstance(node, ast.Call) and dotted(node.func) == "dict":
+        return keywords_of(node, constants)
+    if isinstance(node, ast.Call) and dotted(node.func) in ("list", "tuple") and node.args:
+        return literal(node.args[0], constants)
+    if isinstance(node, ast.Subscript):
+        whole, key = literal(node.value, constants), literal(node.slice, constants)
+        return whole.get(key) if isinstance(whole, dict) and isinstance(key, str) else None
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         value = literal(node.operand, constants)
         return -value if isinstance(value, int | float) else None
     if isinstance(node, ast.BinOp):
         return _arithmetic(node.op, literal(node.left, constants), literal(node.right, constants))
     return node.value if isinstance(node, ast.Constant) else None
+
+
+def keywords_of(call: ast.Call, constants: dict[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for keyword in call.keywords:
+        value = literal(keyword.value, constants)
+        found.update({keyword.arg: value} if keyword.arg else value if isinstance(value, dict) else {})
+    return found
 
 
 def _arithmetic(operator: ast.operator, left: Any, right: Any) -> Any:

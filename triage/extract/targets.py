@@ -4,8 +4,9 @@ import ast
 from dataclasses import dataclass
 from typing import Literal
 
+from triage.extract.guesses import stated_value
 from triage.extract.slicing import Script
-from triage.extract.straighten import EXPORTS, ONNX_MAKERS, TRACES
+from triage.extract.straighten import EXPORTS, ONNX_MAKERS, TRACES, onnx_maker_of
 from triage.extract.syntax import (
     Definition,
     argument,
@@ -16,15 +17,7 @@ from triage.extract.syntax import (
     required_parameters,
     root_name,
 )
-
-_LAYER_PREFIXES = ("nn.", "torch.nn.")
-_FUNCTION_PREFIXES = ("F.", "nn.functional.", "torch.nn.functional.", "torch.")
-_NOT_LAYERS = ("Module", "Parameter", "ModuleList", "ModuleDict", "ParameterList")
-# Functions of torch that make or move data, and so are not what a post is about.
-_NOT_OPERATORS = frozenset(
-    "rand randn randint zeros ones empty full tensor Tensor FloatTensor LongTensor from_numpy arange linspace "
-    "load save device manual_seed no_grad allclose equal Size as_tensor eye set_printoptions".split()
-)
+from triage.extract.torch_names import TENSOR_MAKERS, is_in_nn, is_layer
 
 
 @dataclass(frozen=True)
@@ -44,24 +37,44 @@ class Target:
     bare: bool = False
     # Source that must run first.
     support: str = ""
+    assumptions: tuple[str, ...] = ()
 
 
-def find_targets(script: Script) -> list[Target]:
-    classes = _Classes(script)
+def find_targets(script: Script, prose: str) -> list[Target]:
+    """The whole models. `loose_targets` is for a post that has none."""
+    classes = _Classes(script, prose)
     exported = _exported(script, classes)
-    modules = _instances(script, classes, exported) or ([] if exported else _root_classes(script, classes))
-    whole = exported + modules + _onnx_models(script) + _onnx_classes(script, classes)
-    return whole or _layers(script) or _functions(script)
+    modules = _instances(script, classes, exported) or ([] if exported else _roots(script, classes))
+    return exported + modules + _onnx_models(script) + _onnx_classes(script, classes)
 
 
 class _Classes:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, prose: str) -> None:
+        self.prose = prose
+        self._calls = [
+            c for each in script.statements if not isinstance(each.node, Definition) for c in calls_in(each.node)
+        ]
         self.nodes: dict[str, ast.ClassDef] = {}
         self.places: dict[str, int] = {}
         for place, statement in enumerate(script.statements):
             if isinstance(statement.node, ast.ClassDef):
                 self.nodes[statement.node.name], self.places[statement.node.name] = statement.node, place
         self.modules = [name for name in self.nodes if self._is_module(name)]
+        self.factories: dict[str, ast.FunctionDef] = {}
+        for place, statement in enumerate(script.statements):
+            if isinstance(statement.node, ast.FunctionDef) and self._returns_module(statement.node):
+                self.factories[statement.node.name], self.places[statement.node.name] = statement.node, place
+
+    def makes_module(self, value: ast.AST | None) -> bool:
+        if not isinstance(value, ast.Call) or _is_applied(value):
+            return False
+        return is_layer(value) or root_name(value) in self.modules or root_name(value) in self.factories
+
+    def _returns_module(self, function: ast.FunctionDef) -> bool:
+        parts = list(ast.walk(function))
+        made = {assigned_name(each) for each in parts if isinstance(each, ast.Assign) and self.makes_module(each.value)}
+        returned = [each.value for each in parts if isinstance(each, ast.Return) and each.value]
+        return any(self.makes_module(each) or dotted(each) in made for each in returned)
 
     def lineage(self, name: str) -> list[ast.ClassDef]:
         found = [self.nodes[name]]
@@ -71,15 +84,20 @@ class _Classes:
         return found
 
     def construction(self, name: str) -> ast.expr:
-        """A call whose arguments are undefined names, to be filled in like any other."""
-        methods = (part for node in self.lineage(name) for part in node.body if isinstance(part, ast.FunctionDef))
-        initializer = next((method for method in methods if method.name == "__init__"), None)
-        names = required_parameters(initializer) if initializer else []
+        """The post's own call, or one whose arguments are undefined names, to be filled in like any other."""
+        if made := next((call for call in self._calls if dotted(call.func) == name), None):
+            return made
+        lineage = self.lineage(name) if name in self.nodes else []
+        methods = (part for node in lineage for part in node.body if isinstance(part, ast.FunctionDef))
+        function = self.factories.get(name) or next((each for each in methods if each.name == "__init__"), None)
+        names = required_parameters(function) if function else []
+        optional = (each.arg for each in (function.args.args if function else ()) if each.arg not in names)
+        names += [each for each in optional if stated_value(each, self.prose) is not None]
         return ast.parse(f"{name}({', '.join(f'{each}={each}' for each in names)})", mode="eval").body
 
     def _is_module(self, name: str) -> bool:
         bases = [dotted(base) for node in self.lineage(name) for base in node.bases]
-        return any(base == "Module" or base.startswith(_LAYER_PREFIXES) for base in bases)
+        return any(base == "Module" or is_in_nn(base) for base in bases)
 
 
 def _exported(script: Script, classes: _Classes) -> list[Target]:
@@ -125,7 +143,7 @@ def _instances(script: Script, classes: _Classes, exported: list[Target]) -> lis
         if (name := assigned_name(node)) and isinstance(value := getattr(node, "value", None), ast.Call):
             label = root_name(value)
             is_sequence = last_name(value.func) == "Sequential"
-            if (label in classes.modules and not _is_applied(value)) or is_sequence:
+            if is_sequence or (classes.makes_module(value) and label in classes.places):
                 places = (place, *([] if is_sequence else [classes.places[label]]))
                 targets.append(_named_target(script, name if is_sequence else label, name, places))
     return _outermost(script, targets, exported)
@@ -136,7 +154,7 @@ def _is_applied(call: ast.Call) -> bool:
     return isinstance(call.func, ast.Call)
 
 
-def _named_target(script: Script, label: str, name: str, places: tuple[int, ...], bare: bool = False) -> Target:
+def _named_target(script: Script, label: str, name: str, places: tuple[int, ...]) -> Target:
     at, example = places[0] + 1, None
     for place in range(places[0] + 1, len(script.statements)):
         if script.binding(name, place) != places[0]:
@@ -146,7 +164,9 @@ def _named_target(script: Script, label: str, name: str, places: tuple[int, ...]
         if not isinstance(node, Definition) and (call := next(applied, None)):
             at, example = place, ast.Tuple(call.args, ast.Load())
             break
-    return Target("pytorch", label, ast.Name(name, ast.Load()), at, places, example, bare=bare)
+        if name in script.changed_at(place):
+            at = place + 1
+    return Target("pytorch", label, ast.Name(name, ast.Load()), at, places, example or _example_for(script, label))
 
 
 def _outermost(script: Script, targets: list[Target], others: list[Target]) -> list[Target]:
@@ -159,67 +179,35 @@ def _outermost(script: Script, targets: list[Target], others: list[Target]) -> l
     return [target for target in targets if target.places[0] not in used]
 
 
-def _root_classes(script: Script, classes: _Classes) -> list[Target]:
+def _roots(script: Script, classes: _Classes) -> list[Target]:
+    """The classes, and the functions that make models, which no other one uses."""
+    makers: dict[str, Definition] = {**{name: classes.nodes[name] for name in classes.modules}, **classes.factories}
     parts = {
-        name: {each.id for each in ast.walk(classes.nodes[name]) if isinstance(each, ast.Name)} - {name}
-        for name in classes.modules
+        name: {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and each.id in makers} - {name}
+        for name, node in makers.items()
     }
-    roots = [name for name in classes.modules if not any(name in used for used in parts.values())]
+    roots = [name for name in makers if not any(name in used for used in parts.values())]
     # Beside a model that is put together from other classes, unused small ones are leftovers.
-    composed = [name for name in roots if parts[name].intersection(classes.modules)]
+    roots = [name for name in roots if parts[name]] or roots
+    # Functions such as small() and large() make one network in several sizes.
+    sizes = sorted((name for name in roots if name in classes.factories), key=lambda name: name not in classes.prose)
+    repeats = {name for place, name in enumerate(sizes) if parts[name] in map(parts.get, sizes[:place]) and parts[name]}
     end = len(script.statements)
     return [
-        Target("pytorch", name, classes.construction(name), end, (classes.places[name],)) for name in composed or roots
+        Target("pytorch", name, classes.construction(name), end, (classes.places[name],), _example_for(script, name))
+        for name in roots
+        if name not in repeats
     ]
 
 
-def _layers(script: Script) -> list[Target]:
-    targets = []
-    for place, statement in enumerate(script.statements):
-        node, value = statement.node, getattr(statement.node, "value", None)
-        layer = next((call for call in calls_in(value) if _is_layer(call)), None) if value else None
-        if layer is None:
-            continue
-        label, name = last_name(layer.func), assigned_name(node)
-        if name and layer is value:
-            targets.append(_named_target(script, label, name, (place,), bare=True))
-        else:
-            applied = next((call for call in calls_in(node) if call.func is layer), None)
-            example = ast.Tuple(applied.args, ast.Load()) if applied else None
-            targets.append(Target("pytorch", label, layer, place, (place,), example, bare=True))
-    return targets
-
-
-def _is_layer(call: ast.Call) -> bool:
-    name = last_name(call.func)
-    is_class = dotted(call.func).startswith(_LAYER_PREFIXES) and name[:1].isupper()
-    return is_class and name not in _NOT_LAYERS and not name.endswith("Loss")
-
-
-def _functions(script: Script) -> list[Target]:
-    """A call such as `F.pad(x, ...)`, made into a module of its tensor arguments."""
-    targets = []
-    for place, statement in enumerate(script.statements):
-        call = getattr(statement.node, "value", None)
-        if not isinstance(call, ast.Call) or not call.args:
-            continue
-        name = last_name(call.func)
-        if dotted(call.func).removesuffix(name) not in _FUNCTION_PREFIXES or name in _NOT_OPERATORS:
-            continue
-        operands = [part for each in call.args for part in getattr(each, "elts", [each])]
-        tensors = [each.id for each in operands if isinstance(each, ast.Name) and _is_tensor(script, each, place)]
-        if tensors := list(dict.fromkeys(tensors if name in ("cat", "stack", "matmul", "bmm") else tensors[:1])):
-            body = f"def forward(self, {', '.join(tensors)}):\n        return {ast.unparse(call)}"
-            support = f"class PostedCall(nn.Module):\n    {body}"
-            model = ast.parse("PostedCall()", mode="eval").body
-            example = ast.Tuple([ast.Name(each, ast.Load()) for each in tensors], ast.Load())
-            targets.append(Target("pytorch", name, model, place, (place,), example, bare=True, support=support))
-    return targets
-
-
-def _is_tensor(script: Script, name: ast.Name, place: int) -> bool:
-    bound = script.binding(name.id, place)
-    return bound is None or isinstance(getattr(script.statements[bound].node, "value", None), ast.Call)
+def _example_for(script: Script, name: str) -> ast.expr | None:
+    """The arguments of `Net()(x)`, or else the one tensor that the post makes."""
+    plain = [each.node for each in script.statements if not isinstance(each.node, Definition)]
+    calls = [call for node in plain for call in calls_in(node)]
+    if applied := next((call for call in calls if _is_applied(call) and root_name(call) == name), None):
+        return ast.Tuple(applied.args, ast.Load())
+    made = [call for call in calls if root_name(call) == "torch" and last_name(call.func) in TENSOR_MAKERS - {"load"}]
+    return made[0] if len(made) == 1 else None
 
 
 def _onnx_models(script: Script) -> list[Target]:
@@ -228,7 +216,7 @@ def _onnx_models(script: Script) -> list[Target]:
         for place, statement in enumerate(script.statements):
             node = statement.node
             simple = isinstance(node, ast.Assign | ast.Expr)
-            call = next((call for call in calls_in(node) if last_name(call.func) == maker), None)
+            call = next((call for call in calls_in(node) if onnx_maker_of(call) == maker), None)
             if not (call and simple):
                 continue
             name = assigned_name(node) if getattr(node, "value", None) is call else None
@@ -247,13 +235,7 @@ def _onnx_classes(script: Script, classes: _Classes) -> list[Target]:
     targets = []
     for name in (name for name in classes.nodes if name not in bases and name not in classes.modules):
         calls = (call for node in classes.lineage(name) for call in calls_in(node))
-        if any(last_name(call.func) in ONNX_MAKERS for call in calls):
-            made = (
-                call
-                for statement in script.statements
-                for call in (() if isinstance(statement.node, Definition) else calls_in(statement.node))
-                if dotted(call.func) == name
-            )
-            model = next(made, None) or classes.construction(name)
+        if any(map(onnx_maker_of, calls)):
+            model = classes.construction(name)
             targets.append(Target("onnx", name, model, len(script.statements), (classes.places[name],)))
     return targets

@@ -2,24 +2,32 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 from packaging.version import Version
 
 from triage.domain.products import PRODUCTS, TOOLKIT2, full_version
 
 _NUMBER = r"(?P<number>[12]\.\d{1,2}(?:\.\d{1,2})?)(?:-?(?:beta|b)(?P<beta>\d{0,2})(?![a-z]))?(?!\d|\.\d)"
-_FILLER = r"(?:[\s:：=(（,，_`*-]|version|ver\b|版本号?|用?的|是|为|is\b|v)"
+_FILLER = r"(?>[\s:：=(（,，_`*|<>-]|version|ver\b|版本号?|用?的|是|为|is\b|v)"
 # A 2 that a dot follows starts the version: `toolkit2.3.0` is 2.3.0.
 _NAMED = re.compile(
-    rf"(?:tool[-_ ]?kit(?:[-_ ]?lite)?[-_ ]?(?P<two>2(?![.\d]))?|(?<![a-z])rknn){_FILLER}{{0,14}}?{_NUMBER}",
+    rf"(?:tool[-_ ]?kit(?:[-_ ]?lite)?[-_ ]?(?P<two>2(?![.\d]))?|(?<![a-z])rknn){_FILLER}{{0,40}}?{_NUMBER}",
     re.IGNORECASE | re.ASCII,
 )
 _BARE = re.compile(rf"(?<![A-Za-z0-9_./+-])(?P<v>v)?{_NUMBER}", re.IGNORECASE | re.ASCII)
 _OF_SOMETHING_ELSE = re.compile(
     r"(?:python|torch\w*|onnx[\w-]*|tensorflow[\w-]*|\btf|keras|numpy|opencv[\w-]*|protobuf|ubuntu|debian|android|"
     r"cuda|gcc|driver|drv|api|驱动|驅動|rknpu2?|librknn\w*|rknn_server|runtime|model|transfer|opset|paddle\w*|"
-    rf"ultralytics|yolo\w*|scale\w*|kernel|固件|firmware|transformers|timm|mxnet|caffe|scipy){_FILLER}{{0,30}}$",
+    rf"ultralytics|yolo\w*|scale\w*|kernel|固件|firmware|transformers|timm|mxnet|caffe|scipy|"
+    r"loss|mean|std|eps|error of|diff\w*|cosine|误差|相似度|pip|conda|gradle|ndk|sdk|mmcv|server"
+    rf"|compiler){_FILLER}{{0,30}}$",
     re.IGNORECASE | re.ASCII,
+)
+_LOGGED = (
+    re.compile(r"(?:rknn-toolkit2?|(?<=, )toolkit) version:.{0,60}"),
+    re.compile(r"(?:librknnc|rknn-toolkit-lite2?) version:.{0,60}"),
+    re.compile(r'File "[^"\n]{0,300}"'),
 )
 _RELEASES = {release for product in PRODUCTS.values() for release in product.releases}
 
@@ -28,9 +36,12 @@ _RELEASES = {release for product in PRODUCTS.values() for release in product.rel
 class Mention:
     version: str
     start: int
+    end: int
     # Whether the toolkit is named beside it.
     named: bool
     product: str | None
+    # Written as no measurement would be, and the number of a public release.
+    is_release: bool
 
 
 def mentions_in(text: str) -> list[Mention]:
@@ -41,15 +52,31 @@ def mentions_in(text: str) -> list[Mention]:
         ):
             continue
         mention = _mention(match, named=False)
-        marked = match["v"] or re.match(r"\s?版", text[match.end() : match.end() + 2])
         measurement = re.match(r"\s?(?:%|倍|x\b|ms|s\b|[KMG]B|e-)", text[match.end() : match.end() + 3])
-        if match["number"].count(".") == 2 or marked or (mention.version in _RELEASES and not measurement):
+        if match["number"].count(".") == 2 or _is_marked(match) or (mention.version in _RELEASES and not measurement):
             found[mention.start] = mention
     return [found[start] for start in sorted(found)]
+
+
+def logged_versions(prose: str) -> list[tuple[Mention, str]]:
+    """Each with its line. Failing the toolkit's banner: its compiler's or its runtime's, or a traceback's paths."""
+    for pattern in _LOGGED:
+        lines = (match[0] for match in islice(pattern.finditer(prose), 20))
+        read = ((mentions_in(line.replace("librknnc", "toolkit2")), line) for line in lines)
+        if found := [(mentions[0], line) for mentions, line in read if mentions and mentions[0].named]:
+            return found
+    return []
 
 
 def _mention(match: re.Match[str], named: bool) -> Mention:
     beta = "" if match["beta"] is None else f"b{match['beta'] or 0}"
     version = full_version(Version(match["number"] + beta))
     is_second = match.groupdict().get("two") or version.startswith("2.")
-    return Mention(version, match.start("number"), named, TOOLKIT2 if is_second else None)
+    is_release = version in _RELEASES and (match["number"].count(".") == 2 or _is_marked(match))
+    return Mention(version, match.start("number"), match.end(), named, TOOLKIT2 if is_second else None, is_release)
+
+
+def _is_marked(match: re.Match[str]) -> bool:
+    before, after = match.string[max(0, match.start() - 12) : match.start()], match.string[match.end() :][:2]
+    labelled = re.search(r"(?:版本|version)[\s:：是为]*$", before, re.IGNORECASE)
+    return bool(match.groupdict().get("v") or labelled or re.match(r"\s?版", after))

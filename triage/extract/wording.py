@@ -4,51 +4,118 @@ import re
 
 _FLAGS = re.IGNORECASE | re.ASCII
 
-WRONG_VALUES = re.compile(
-    r"不一致|对不上|對不上|不相同|结果不同|不正确|不正確|[结結]果(?:错误|錯誤|不对|不對|异常)|算[错錯]|"
-    r"(?:差异|差異|误差|誤差|差距|偏差)(?:很|较|較|比较|非常|太|特别)?大|差得?(?:比较|很|太)[多远]|精度(?:下降|损失|丢失|很差)|"
-    r"\b(?:mismatch\w*|inconsistent|garbage|(?:do(?:es)?n't|do(?:es)? not|not) match|"
-    r"(?:wrong|incorrect|different|bad) (?:\w+ )?(?:results?|outputs?|values?|numbers)|"
-    r"(?:results?|outputs?|values?|numbers) (?:\w+ ){0,3}(?:wrong|incorrect|different|differs?|off))\b",
+_VALUES = r"(?:results?|outputs?|values?|numbers|predictions?|scores?|logits|boxes|masks?)"
+_WRONG_VALUES = re.compile(
+    r"不一致|[对對]不上|不相同|不正[确確]|算[得的]?(?:[错錯]|不[对對])|不匹配|"
+    r"(?:[结結]果|[输輸]出|[数數]值|精度)[^，。,;；\n]{0,6}?(?:[错錯][误誤的了乱]|不[对對同准]|不一[样樣]"
+    r"|[异異]常|有[误誤]|是[错錯]|"
+    r"[全都]部?[是为為] ?(?:0|零|nan|inf))|"
+    r"(?:差[异異距别]|[误誤偏]差)(?:很|较|較|比较|非常|太|特别|巨|过)?大|差[得了]?(?:比较|很|太|好)[多远遠]|"
+    r"精度(?:严重|明显)?(?:下降|[损損]失|丢失|很差|很低|掉)|掉点|相似度[^，。\n]{0,4}(?:只有|很低|低于)|"
+    r"\b(?:mismatch\w*|inconsistent|garbage|nonsense|diverges?|(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
+    rf"(?:wrong|incorrect|different|bad|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
+    rf"{_VALUES} (?:\w+ ){{0,4}}(?:wrong|incorrect|different|differs?|off|nans?|all zeros?|not correct|disagrees?)|"
+    r"accuracy (?:\w+ )?(?:drop\w*|loss|collapses|degrad\w+)|cosine (?:\w+ ){0,3}(?:only|low|drops))\b",
     _FLAGS,
 )
-CRASHES = re.compile(r"崩溃|崩潰|闪退|閃退|直接退出|核心已转储|\b(?:crash\w*|abort\w*|core[- ]?dump\w*)\b", _FLAGS)
+# What mismatches in these is not the values.
+_OTHER_MISMATCH = re.compile(
+    r"(?:版本号?|形状|维度|尺寸|类型|\b(?:version|shape|size|dimension|dtype|type)s?) ?(?:不一致|不匹配|mismatch\w*)",
+    _FLAGS,
+)
+_CRASHES = re.compile(
+    r"崩[溃潰了]|[闪閃]退|直接退出|核心已转储|段[错錯][误誤]|\b(?:crash\w*|abort\w*|seg ?fault\w*|core[- ]?dump\w*)\b",
+    _FLAGS,
+)
 _FAILS = re.compile(
-    r"[报報出][错錯]|[错錯][误誤]|失[败敗]|[异異]常|不行|不能|无法|無法|不了|不过去|不支持|不正常|不对|不對|(?<![没沒])有[问問][题題]|"
-    r"遇到|[复復][现現]|依然|仍然|依旧|还是|還是|一样|同样|[报報]\S{0,6}[错錯]|的错|"
+    r"[报報出][错錯]|[错錯][误誤]|失[败敗]|[异異]常|不行|不能|无法|無法|不了|不[过過]去|不支[持援]|不正常"
+    r"|不[对對]|不成功|不可以|"
+    r"(?<![没沒])有[问問][题題]|卡[死住]|[挂掛][了掉]|[❌✗✘]|"
+    r"遇到|[复復][现現]|依然|仍然|依旧|还是|還是|还有|存在|一样|同样|[报報]\S{0,6}[错錯]|的错|"
     r"\b(?:fail\w*|errors?|broken?|breaks?|bugs?|wrong|still|same|regress\w*|throws?|raises?|hangs?|stops?|stopped|"
-    r"happens?|occurs?|reproduc\w+|see (?:this|it)|rejects?|affected|cannot|can't|won't|unable|"
-    r"(?:not|n't|no longer) (?:\w+ )?(?:work|convert|build|run|load|fine|ok|correct|good)\w*)\b|\w+n't work",
+    r"happens?|occurs?|reproduc\w+|persists?|see (?:this|it)|reject\w*|refus\w+|dies|died|unsupported|affected|"
+    r"cannot|can't|won't|unable|"
+    r"(?:not|no longer) (?:\w+ )?(?:work|convert|build|run|load|fine|ok|correct|good|support|help)\w*)\b|"
+    r"n't (?:\w+ )?(?:work|convert|build|run|load|support|help)",
     _FLAGS,
 )
 _ALL_WELL = re.compile(
-    r"(?:没有?|沒有?|无|無|不会|不再|不)(?:再|任何|这个|這個|此|该|遇到|出现){0,3}(?:[问問][题題]|[报報出][错錯]|[错錯][误誤])|"
-    r"\b(?:no|without(?: any)?) (?:such )?(?:errors?|problems?|issues?)\b|"
-    r"\b(?:no longer|not|never|doesn't|didn't) (?:fail|crash|happen|occur|reproduc)\w*",
+    r"(?:没有?|沒有?|无|無|不[会會]|不再|不存在|不|未)(?:再|任何|这个|這個|此|该|遇到|出现|发现|有){0,3}"
+    r"(?:[问問][题題]|[报報出][错錯]|[错錯][误誤]|崩溃|[异異]常|[复復][现現])|(?:无法|不能)[复復][现現]|"
+    r"\b(?:no|without(?: any)?) (?:such |more )?(?:errors?|problems?|issues?|crash\w*|mismatch\w*)\b|"
+    r"\b(?:no longer|not|never|\w+n't|cannot) (?:fail|crash|happen|occur|reproduc|affect|abort|throw)\w*|"
+    r"\b(?:error|problem|issue|crash|bug) (?:is|has|was) gone\b|\bstill (?:work(?:s|ed)|fine|ok|good|builds"
+    r"|converts)\b|"
+    r"(?:还是|依然|仍然|一样)(?:正常|可以|好的|能用)|\bsame (?:results?|outputs?|values)\b|[结結]果一[样樣]",
     _FLAGS,
 )
 _WORKS = re.compile(
-    r"正常|可以|能[转轉跑用]|成功|正[确確]|一致|好的|[差误誤][异異差]很小|"
-    r"\b(?:works?|worked|working|fine|ok|okay|good|correct\w*|pass(?:es|ed)?|succe\w+|converts|converted|builds|built)\b",
+    r"正常|可以|能[转轉跑用]|成功|正[确確]|一致|好的|是[对對]的|就[好行对]|好了|通[过過]了|[差误誤][异異差]很小|[✅✓✔]|"
+    r"\b(?:works?|worked|working|fine|ok|okay|good|correct\w*|pass(?:es|ed)?|succe\w+|converts|converted|builds|built|"
+    r"match(?:es|ed)?|agrees|unaffected)\b",
     _FLAGS,
 )
+# "The second does not": whatever was said before, denied.
+_DENIAL = re.compile(r"(?:\bnot|n't)\W*$|\bnot (?:on|in|with)\b|(?:并没有|并非如此)\W*$", _FLAGS)
+# "The same script" says nothing of how it did.
+_SAME_THING = re.compile(
+    r"\bsame (?:\w+ )?(?:model|script|code|file|input|graph|net\w*)|同样的(?:模型|代码|脚本|输入)", _FLAGS
+)
+# "If I use bilinear it crashes" tells what happened, and "if it crashes, write again" does not.
+_SUPPOSED = re.compile(
+    r"(?:如果|假如|要是|万一|倘若|若是|是否|会不会|以免|避免|防止)[^，,。；;\n就则会]*|"
+    r"\b(?:if(?! (?:I|we|you) (?!get|see|find))|whether|in case|to avoid|should(?: not|n't))\b[^,.;\n]*",
+    _FLAGS,
+)
+_LOG_LINE = re.compile(r"[EWIDT] (?:\w+:|[A-Z ]{2}|[A-Z][a-z]|rknn)|File \"")
+_VALUE_ALONE = re.compile(r"[-*` ]*[vV]?\d\.\d[\w.+-]*`?")
+_LABEL_LENGTH = 40
+
+
+def asserted(text: str) -> str:
+    """Without what the writer only supposes."""
+    return _SUPPOSED.sub(" ", text)
+
+
+def says_values_are_wrong(text: str) -> bool:
+    return bool(_WRONG_VALUES.search(_OTHER_MISMATCH.sub(" ", _ALL_WELL.sub(" ", text))))
+
+
+def says_it_crashes(text: str) -> bool:
+    return bool(_CRASHES.search(_ALL_WELL.sub(" ", text)))
 
 
 def says_it_fails(text: str) -> bool:
-    text = _ALL_WELL.sub("", text)
-    return any(pattern.search(text) for pattern in (_FAILS, WRONG_VALUES, CRASHES))
+    text = _ALL_WELL.sub(" ", _SAME_THING.sub(" ", text))
+    return any(pattern.search(text) for pattern in (_FAILS, _WRONG_VALUES, _CRASHES))
 
 
 def says_it_works(text: str) -> bool:
     return bool(_ALL_WELL.search(text) or _WORKS.search(text)) and not says_it_fails(text)
 
 
+def is_denial(clause: str) -> bool:
+    return bool(_DENIAL.search(clause))
+
+
+def is_log_line(line: str) -> bool:
+    return bool(_LOG_LINE.match(line.strip()))
+
+
 def sentences_of(prose: str) -> list[str]:
     """Without quotations and log lines, which are not the writer's own words."""
-    lines = (line.strip() for line in prose.split("\n"))
-    own = (line[:2000] for line in lines if line and not re.match(r">|[EWIDT] (?:\w+:|[A-Z ]|rknn)|File \"", line))
+    own: list[str] = []
+    for line in map(str.strip, prose.split("\n")):
+        # A form puts each value under its label.
+        if own and len(own[-1]) < _LABEL_LENGTH and _VALUE_ALONE.fullmatch(line[:_LABEL_LENGTH]):
+            own[-1] += f" {line[:_LABEL_LENGTH]}"
+        elif line.strip("`") and not line.startswith(">") and not is_log_line(line):
+            own.append(line[:2000])
     return [part.strip() for line in own for part in re.split(r"(?<=[。！？])|(?<=[.!?])\s+", line) if part.strip()]
 
 
 def clauses_of(sentence: str) -> list[str]:
-    return re.split(r"[，；;]|,\s|(?=\b(?:but|while|whereas)\b|但是?|不过(?!去)|而)", sentence, flags=re.ASCII)
+    pattern = (
+        r"[，；;]|,(?:\s|(?=[^\x00-\x7f]))|(?=\b(?:but|while|whereas|however|though)\b|但是?|不[过過](?!去)|可是|而)"
+    )
+    return [clause for clause in re.split(pattern, sentence, flags=_FLAGS) if clause.strip()]

@@ -41,11 +41,11 @@ def reraise_if_out_of_memory(error: BaseException) -> None:
 
 def first_that_works(attempt: Any, choices: Iterable[Any]) -> Any:
     """The result of the first choice that raises nothing, or else the first choice's error."""
-    errors = []
+    first: Optional[BaseException] = None
     for choice in choices:
         try:
             return attempt(choice)
         except (Exception, SystemExit) as error:
             reraise_if_out_of_memory(error)
-            errors.append(error)
-    raise errors[0]
+            first = first or error
+    raise first or ValueError("there is nothing to try")

@@ -1,7 +1,9 @@
 """Builds, exports and traces PyTorch modules with the environment's own torch."""
 
+import contextlib
 import copy
 import inspect
+import itertools
 import warnings
 from typing import Any, Dict, List, Tuple
 
@@ -10,7 +12,7 @@ import torch
 
 from . import results
 from .snippet import Execution, first_that_works
-from .torch_inputs import call_of, flatten, guess_inputs
+from .torch_inputs import batches_only, call_of, flatten, guessed_inputs, inputs_of_shapes
 
 
 def warm_up() -> None:
@@ -24,26 +26,28 @@ def build(
     """Finds the first program, and the first inputs, with which the module runs. Then exports it."""
     _settle()
 
-    def attempt(index: int) -> Tuple[Any, Tuple[Any, ...], Dict[str, Any]]:
+    def attempt(choice: Tuple[int, bool]) -> Tuple[Any, Tuple[Any, ...], Dict[str, Any]]:
+        index, may_guess = choice
         execution = Execution().run(programs[index])
         module = execution.value(target)
         if not isinstance(module, torch.nn.Module):
             raise TypeError(f"the code gives a {type(module).__name__}, not a torch.nn.Module")
         module.eval()
         posted = execution.names.get(example)
-        choices = [posted if isinstance(posted, tuple) else (posted,)] if flatten(posted) else []
-        given = len(choices)
-        choices += guess_inputs(module, shapes)
-        chosen = first_that_works(lambda place: _check(module, choices[place], place), range(len(choices)))
-        found = {"program": index, "skipped": execution.skipped, "posted_input": chosen < given}
-        return module, choices[chosen], found
+        posted = posted if isinstance(posted, tuple) else (posted,)
+        tries = itertools.chain([posted] if flatten(posted) else [], inputs_of_shapes(module, shapes))
+        tries = itertools.chain(tries, guessed_inputs(module, shapes) if may_guess else [])
+        arguments = first_that_works(lambda each: _checked(module, each, each is posted), tries)
+        return module, arguments, {"program": index, "skipped": execution.skipped, "posted_input": arguments is posted}
 
     results.enter("snippet")
-    module, arguments, found = first_that_works(attempt, range(len(programs)))
+    # What the post says of the input outweighs a guess at a width.
+    passes = (False, True) if shapes and len(programs) > 1 else (True,)
+    module, arguments, found = first_that_works(attempt, ((n, each) for each in passes for n in range(len(programs))))
     tensors = flatten(arguments)
     for index, tensor in enumerate(tensors):
         np.save(f"input_{index}.npy", tensor.detach().numpy())
-    np.savez("weights.npz", **{name: value.detach().numpy() for name, value in module.state_dict().items()})
+    _save_weights(module)
     found.update(inputs=len(tensors), call=call_of(arguments), opset=None, export_error=None)
     found["has_weights"] = bool(list(module.parameters()))
     results.enter("export")
@@ -54,6 +58,16 @@ def build(
     except Exception as error:
         found["export_error"] = f"{type(error).__name__}: {error}"[:500]
     return dict(found)
+
+
+def take_apart() -> None:
+    """Saves the weights of model.pt, and the rest as skeleton.pt."""
+    _settle()
+    module = torch.jit.load("model.pt", map_location="cpu").float()
+    _save_weights(module)
+    for value in module.state_dict().values():
+        value.zero_()
+    module.save("skeleton.pt")
 
 
 def trace(inputs: int) -> int:
@@ -76,6 +90,10 @@ def trace(inputs: int) -> int:
     return len(outputs)
 
 
+def _save_weights(module: Any) -> None:
+    np.savez("weights.npz", **{name: value.detach().numpy() for name, value in module.state_dict().items()})
+
+
 def _settle() -> None:
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
@@ -87,11 +105,12 @@ def _copy(arguments: Tuple[Any, ...]) -> Tuple[Any, ...]:
     return copy.deepcopy(arguments)
 
 
-def _check(module: Any, arguments: Tuple[Any, ...], place: int) -> int:
-    outputs = flatten(module(*_copy(arguments)))
+def _checked(module: Any, arguments: Tuple[Any, ...], is_posted: bool) -> Tuple[Any, ...]:
+    with contextlib.ExitStack() if is_posted else batches_only():
+        outputs = flatten(module(*_copy(arguments)))
     if not outputs or not all(output.numel() for output in outputs):
         raise ValueError("forward() returns no tensor, or an empty one")
-    return place
+    return arguments
 
 
 def _export(module: Any, arguments: Tuple[Any, ...], opset: int) -> int:

@@ -71,9 +71,11 @@ def build_module(
     shapes: Sequence[Sequence[int]],
     opsets: Sequence[int],
     timeout: float,
+    weights: bytes | None = None,
 ) -> BuiltModule:
     names = {"target": MODEL_NAME, "example": EXAMPLE_NAME}
-    job = Job(TORCH_TASK, "build", {"programs": programs, "shapes": shapes, "opsets": opsets, **names})
+    files = {WEIGHTS_FILE: weights} if weights else {}
+    job = Job(TORCH_TASK, "build", {"programs": programs, "shapes": shapes, "opsets": opsets, **names}, files)
     with model_job(sandbox, job, timeout) as finished:
         value = finished.value
         exported = value["opset"] is not None
@@ -89,6 +91,12 @@ def build_module(
             opset=int(value["opset"]) if exported else None,
             export_error=None if exported else str(value["export_error"])[:500],
         )
+
+
+def take_apart(sandbox: Sandbox, torchscript: bytes, timeout: float) -> tuple[bytes, bytes]:
+    """The same file with its weights zeroed, and the weights."""
+    with model_job(sandbox, Job(TORCH_TASK, "take_apart", {}, {TRACED_FILE: torchscript}), timeout) as finished:
+        return finished.read("skeleton.pt"), finished.read(WEIGHTS_FILE)
 
 
 def trace(

@@ -1,20 +1,24 @@
 """Making reproducers of a posted snippet, by running it in a sandbox."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from triage.domain.filing import Entry
-from triage.domain.graphs import opset_of, parse_model
+from triage.domain.graphs import fed_inputs, opset_of, parse_model
 from triage.domain.inputs import fit_options, random_inputs
 from triage.domain.options import Options
 from triage.domain.products import TOOLKIT1
 from triage.domain.report import Reported
 from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, Reproducer
 from triage.domain.runs import Route
+from triage.domain.tensors import Array
 from triage.errors import ModelError, RunnerError
 from triage.extract.reading import Candidate
+from triage.extract.shapes import as_inputs
 from triage.extract.snippets import Snippet
 from triage.runners.simulator import Simulator
 from triage.runners.snippets import MODEL_NAME, BuiltModule, build_module, build_onnx, trace
+from triage.workflows.attached_inputs import inputs_among, shapes_of
 from triage.workflows.lab import Lab
 from triage.workflows.onnx_intake import PORTABLE_IR_VERSION, onnx_entry
 
@@ -24,27 +28,35 @@ _OPSETS_OF_TOOLKIT2 = (17, 13, 19, 11, 9)
 _RANDOM_WEIGHTS = "the weights are random values"
 
 
-def snippet_entries(lab: Lab, candidate: Candidate, options: Options, reported: Reported) -> list[Entry]:
-    """One entry for each route. Raises ModelError if the code gives no model."""
-    snippet = candidate.snippet
+def snippet_entries(
+    lab: Lab, candidate: Candidate, options: Options, reported: Reported, arrays: Mapping[str, Array] | None = None
+) -> list[Entry]:
+    """One entry for each route, fed from `arrays` where they fit. Raises ModelError if the code gives no model."""
+    shapes = dict.fromkeys([*as_inputs(shapes_of(arrays or {})), *candidate.snippet.shapes])
+    snippet = replace(candidate.snippet, shapes=tuple(shapes))
     usual = _OPSETS_OF_TOOLKIT1 if reported.product == TOOLKIT1 else _OPSETS_OF_TOOLKIT2
     opsets = list(dict.fromkeys([snippet.opset, *usual] if snippet.opset else usual))
     if snippet.framework == "onnx":
         return [_helper_entry(lab, snippet, options, opsets)]
-    simulator = _simulator_for(lab, reported)
+    simulator = simulator_for(lab, reported)
     programs = [program.statements for program in snippet.programs]
-    built = build_module(simulator.sandbox, programs, snippet.shapes, opsets, lab.settings.snippet_timeout)
-    assumptions = _module_assumptions(snippet, built)
+    built = build_module(
+        simulator.sandbox, programs, snippet.shapes, opsets, lab.settings.snippet_timeout, snippet.weights
+    )
+    given, notes = inputs_among(arrays or {}, {f"input {n}": each.shape for n, each in enumerate(built.example)})
+    given = [array.astype(like.dtype) for array, like in zip(given, built.example, strict=False)]
+    assumptions = [*_module_assumptions(snippet, built), *notes]
     entries, twin = [], None
     if built.onnx:
-        twin = onnx_entry(lab.reference, built.onnx, options, example=built.example)
+        is_fed_alike = len(fed_inputs(parse_model(built.onnx))) == len(given)
+        twin = onnx_entry(lab.reference, built.onnx, options, given if is_fed_alike else (), example=built.example)
         guessed = [] if built.opset == snippet.opset else [_opset_assumption(snippet, built.opset)]
         exported = f"exported by torch {simulator.torch_version}"
         entries.append(replace(twin, assumptions=(*assumptions, *guessed, exported, *twin.assumptions)))
     if Route.PYTORCH in candidate.routes or twin is None:
         unexported = [] if twin else [f"torch cannot export it to ONNX ({built.export_error})"]
         try:
-            traced = _traced_entry(lab, simulator, snippet, built, options, twin)
+            traced = _traced_entry(lab, simulator, snippet, built, options, twin, given)
         except ModelError as error:
             if twin is None:
                 raise
@@ -69,7 +81,7 @@ def _helper_entry(lab: Lab, snippet: Snippet, options: Options, opsets: list[int
     return replace(entry, assumptions=(*dict.fromkeys(assumptions), *entry.assumptions))
 
 
-def _simulator_for(lab: Lab, reported: Reported) -> Simulator:
+def simulator_for(lab: Lab, reported: Reported) -> Simulator:
     """The reported release's environment if it works, as its torch is nearest the poster's. Else the newest."""
     fault = RunnerError("PyTorch code needs a toolkit's torch: run `triage toolkit install`, then `triage rerun`.")
     for simulator in sorted(lab.simulators, key=lambda each: each.toolkit.version == reported.version)[::-1]:
@@ -93,7 +105,9 @@ def _module_assumptions(snippet: Snippet, built: BuiltModule) -> list[str]:
     for array in () if built.example_is_posted else built.example:
         origin = "from the text" if array.shape in snippet.shapes else "a guess"
         assumptions.append(f"input shape {list(array.shape)}, {origin}")
-    return list(dict.fromkeys([*assumptions, *([_RANDOM_WEIGHTS] if built.has_weights else [])]))
+    return list(
+        dict.fromkeys([*assumptions, *([_RANDOM_WEIGHTS] if built.has_weights and not snippet.weights else [])])
+    )
 
 
 def _opset_assumption(snippet: Snippet, used: int | None) -> str:
@@ -102,7 +116,13 @@ def _opset_assumption(snippet: Snippet, used: int | None) -> str:
 
 
 def _traced_entry(
-    lab: Lab, simulator: Simulator, snippet: Snippet, built: BuiltModule, options: Options, twin: Entry | None
+    lab: Lab,
+    simulator: Simulator,
+    snippet: Snippet,
+    built: BuiltModule,
+    options: Options,
+    twin: Entry | None,
+    given: list[Array],
 ) -> Entry:
     steps = snippet.programs[built.program].model
     lines = [step.source for place, step in enumerate(steps) if place not in built.skipped]
@@ -112,11 +132,11 @@ def _traced_entry(
     options, assumptions = fit_options(options, shapes, dtypes)
     # The exporter drops inputs that go unused, and its model is then no twin of this one.
     same = twin.reproducer if twin and twin.reproducer.input_shapes == list(map(list, shapes)) else None
-    inputs = same.inputs if same else random_inputs(shapes, dtypes, options, built.example)
+    inputs = same.inputs if same else tuple(given) or random_inputs(shapes, dtypes, options, built.example)
     _, expected = trace(simulator.sandbox, files, options.normalize(inputs), lab.settings.snippet_timeout)
     if same:
         files[ONNX_FILE] = same.files[ONNX_FILE]
     rounding = same.rounding if same and len(same.expected) == len(expected) else ()
     ops = twin.reproducer.ops if twin else ()
     reproducer = Reproducer(Route.PYTORCH, files, inputs, options, expected, rounding, ops)
-    return Entry(reproducer, assumptions=(*assumptions, "the inputs are random values"))
+    return Entry(reproducer, assumptions=(*assumptions, *([] if given else ["the inputs are random values"])))

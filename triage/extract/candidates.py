@@ -1,0 +1,112 @@
+"""The models that a thread's code defines, each with its routes, and whether its poster calls it good."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from triage.domain.inputs import Shape
+from triage.domain.runs import Route
+from triage.extract.described import described_layer
+from triage.extract.keras_mending import mended_for_tensorflow
+from triage.extract.keras_targets import tensorflow_targets
+from triage.extract.listing import Listing, Statement
+from triage.extract.loose_targets import loose_targets
+from triage.extract.rknn_calls import Conversion, constants_of
+from triage.extract.shapes import as_inputs, mentioned_shapes
+from triage.extract.slicing import Script
+from triage.extract.snippets import Snippet, snippet_of
+from triage.extract.straighten import straighten
+from triage.extract.targets import Target, find_targets
+from triage.extract.wording import clauses_of, is_denial, says_it_fails, says_it_works, sentences_of
+
+MAX_CANDIDATES = 12
+_PYTORCH_ROUTE = re.compile(r"load_pytorch|loading pytorch model|aten::|torchscript", re.IGNORECASE)
+_ME_TOO = re.compile(r"我也|同样的?[问错]|一样的|\b(?:same|too|also|as well|see this|likewise)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    snippet: Snippet
+    routes: tuple[Route, ...]
+    is_control: bool
+    # Posted in a reply as another case of the same fault.
+    is_echo: bool = False
+    # Read from words alone, so that a log which shows the layer is the better source.
+    is_described: bool = False
+
+
+def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[Shape]) -> tuple[Candidate, ...]:
+    prose = "\n".join(listing.text for listing in listings)
+    found = _targets(mended_for_tensorflow(listings, shapes), prose)
+    opening = next((listing for listing in listings if listing.statements), None)
+    if opening and found and min(_post_of(*each) for each in found) > opening.statements[0].post:
+        # A whole model in a reply must not hide the one layer that the thread began with.
+        found = _targets(mended_for_tensorflow([opening], shapes), prose) + found
+    described = None if found or not listings else described_layer(listings[0].text, 0, shapes)
+    found = _targets([described], prose) if described else found
+    if not found:
+        return ()
+    first = min(_post_of(*each) for each in found)
+    # Code in a reply that tells of no failure is not another bug.
+    found = [each for each in found if (post := _post_of(*each)) == first or says_it_fails(listings[post].text)]
+    found = found[:MAX_CANDIDATES]
+    constants = constants_of([statement for listing in listings for statement in listing.statements])
+    controls = [
+        is_called_good("" if each.bare else each.label, prose, _remarks(each, script)) for each, script in found
+    ]
+    seen: Counter[str] = Counter()
+    candidates = []
+    for (target, script), is_control in zip(found, controls, strict=True):
+        seen[target.label] += 1
+        label = target.label + (f" #{seen[target.label]}" if seen[target.label] > 1 else "")
+        post = _post_of(target, script)
+        # With several models, the shape that stands nearest is its own.
+        near = [*reversed(_remarks(target, script)[:2]), listings[post].text] if len(found) > 1 else []
+        own = as_inputs([shape for words in near for shape in mentioned_shapes(words)])
+        ordered = list(dict.fromkeys([*(shape for shape in own if shape in shapes), *shapes]))
+        snippet = snippet_of(target, script, constants, prose, ordered)
+        candidate = Candidate(label, snippet, _routes(target, conversion, prose), is_control and not all(controls))
+        is_echo = post > first and bool(_ME_TOO.search(listings[post].text))
+        candidates.append(replace(candidate, is_echo=is_echo, is_described=described is not None))
+    return tuple(candidates)
+
+
+def mentions_label(text: str, label: str) -> bool:
+    return bool(label and re.search(rf"(?<![A-Za-z0-9_]){re.escape(label)}(?![A-Za-z0-9_])", text))
+
+
+def is_called_good(label: str, prose: str, remarks: list[str]) -> bool:
+    """By what is said of it by name, or else by the nearest of the remarks that says either."""
+    sentences = (sentence for sentence in sentences_of(prose) if mentions_label(sentence, label))
+    by_name = [clause for sentence in sentences for clause in clauses_of(sentence) if mentions_label(clause, label)]
+    for words in [clause.replace(label, " ") for clause in by_name] + remarks:
+        if says_it_fails(words) or is_denial(words) or says_it_works(words):
+            return says_it_works(words) and not is_denial(words)
+    return False
+
+
+def _targets(statements: list[Statement], prose: str) -> list[tuple[Target, Script]]:
+    script = Script(straighten(statements))
+    targets = tensorflow_targets(script) or find_targets(script, prose)
+    if not targets:
+        script, targets = loose_targets(script.statements)
+    return [(target, script) for target in targets]
+
+
+def _post_of(target: Target, script: Script) -> int:
+    return min(script.statements[place].post for place in target.places)
+
+
+def _remarks(target: Target, script: Script) -> list[str]:
+    """The nearest first."""
+    remarks = (script.statements[place].remarks for place in reversed(target.places))
+    return [line for text in remarks for line in reversed(text.split("\n")) if line]
+
+
+def _routes(target: Target, conversion: Conversion, prose: str) -> tuple[Route, ...]:
+    if target.framework == "onnx":
+        return (Route.ONNX,)
+    direct = target.traced or Route.PYTORCH in conversion.routes or bool(_PYTORCH_ROUTE.search(prose))
+    by_onnx = not direct or target.exported or Route.ONNX in conversion.routes or "onnx" in prose.lower()
+    return (*([Route.ONNX] if by_onnx else []), *([Route.PYTORCH] if direct else []))
