@@ -151,6 +151,7 @@ def minimize_model(
     toolkit: Annotated[str, typer.Option(metavar="SPEC", help="The toolkit on which it fails.")],
     folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write the result.")],
     chip: Annotated[str | None, typer.Option(help="The target chip, if not the product's default.")] = None,
+    runner: Annotated[str | None, typer.Option(metavar="NAME", help="The board, if not the simulator.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Minimize one failing model and write it out as `export` does. Nothing is stored."""
@@ -159,7 +160,8 @@ def minimize_model(
     from triage.workflows.minimize_file import minimize_file
 
     with open_lab(TerminalProgress()) as lab:
-        summary = minimize_file(lab, model, lab.runners([toolkit])[0], chip, folder)
+        chip = chip or next((board.chip for board in lab.boards if board.name == runner), None)
+        summary = minimize_file(lab, model, lab.runners([toolkit], runner)[0], chip, folder)
     if as_json:
         print_json(summary)
     else:

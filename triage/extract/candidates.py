@@ -20,6 +20,7 @@ from triage.extract.targets import Target, find_targets
 from triage.extract.wording import clauses_of, is_denial, says_it_fails, says_it_works, sentences_of
 
 MAX_CANDIDATES = 12
+_MAX_REMARKS, _REMARK_LENGTH = 20, 500
 _PYTORCH_ROUTE = re.compile(r"load_pytorch|loading pytorch model|aten::|torchscript", re.IGNORECASE)
 _ME_TOO = re.compile(r"我也|同样的?[问错]|一样的|\b(?:same|too|also|as well|see this|likewise)\b", re.IGNORECASE)
 
@@ -62,7 +63,7 @@ def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[
         label = target.label + (f" #{seen[target.label]}" if seen[target.label] > 1 else "")
         post = _post_of(target, script)
         # With several models, the shape that stands nearest is its own.
-        near = [*reversed(_remarks(target, script)[:2]), listings[post].text] if len(found) > 1 else []
+        near = [*reversed(_remarks(target, script)[:2]), listings[post].text[:10_000]] if len(found) > 1 else []
         own = as_inputs([shape for words in near for shape in mentioned_shapes(words)])
         ordered = list(dict.fromkeys([*(shape for shape in own if shape in shapes), *shapes]))
         snippet = snippet_of(target, script, constants, prose, ordered)
@@ -101,7 +102,8 @@ def _post_of(target: Target, script: Script) -> int:
 def _remarks(target: Target, script: Script) -> list[str]:
     """The nearest first."""
     remarks = (script.statements[place].remarks for place in reversed(target.places))
-    return [line for text in remarks for line in reversed(text.split("\n")) if line]
+    lines = dict.fromkeys(line[:_REMARK_LENGTH] for text in remarks for line in reversed(text.split("\n")) if line)
+    return list(lines)[:_MAX_REMARKS]
 
 
 def _routes(target: Target, conversion: Conversion, prose: str) -> tuple[Route, ...]:

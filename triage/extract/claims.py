@@ -76,7 +76,7 @@ _ROUTE_WORDS = {
     Route.TENSORFLOW: re.compile(r"load_tensorflow|\.pb\b", _FLAGS),
 }
 _OPPOSITE = {ClaimKind.FAILS: ClaimKind.WORKS, ClaimKind.WORKS: ClaimKind.FAILS, ClaimKind.FIXED: ClaimKind.FAILS}
-_MAX_SENTENCES = 2000
+_MAX_VERSIONS = 16
 _MAX_QUOTE = 300
 
 
@@ -99,11 +99,11 @@ class _Clause:
 
 def claims_in(prose: str, post: int, product: str, has_failure: bool) -> list[Said]:
     """`has_failure`: the post reports one, so the version that it says it uses is one that fails."""
-    sentences = sentences_of(prose)[:_MAX_SENTENCES]
+    sentences = sentences_of(prose)
     found, unnamed = [], []
     for sentence, following in pairwise([*sentences, ""]):
         quote = (f"{sentence} {following}" if sentence.endswith((":", "：")) else sentence)[:_MAX_QUOTE].strip()
-        for mention, kind in _readings(sentence):
+        for mention, kind in _readings(sentence)[:_MAX_VERSIONS]:
             needs_driver = kind in (ClaimKind.FIXED, ClaimKind.PROMISED) and _asks_for_a_driver(sentence)
             about, route = mention.product or product, _route_in(quote)
             claim = Claim(kind or ClaimKind.FAILS, about, mention.version, quote, route, needs_driver, post)
@@ -123,7 +123,7 @@ def claims_in(prose: str, post: int, product: str, has_failure: bool) -> list[Sa
 def route_claims(words: str, product: str, version: str | None) -> list[Claim]:
     """For a post that finds the values right by one route and wrong by another."""
     found: dict[tuple[ClaimKind, Route], Claim] = {}
-    for clause in (clause for sentence in sentences_of(words)[:_MAX_SENTENCES] for clause in clauses_of(sentence)):
+    for clause in (clause for sentence in sentences_of(words) for clause in clauses_of(sentence)):
         is_right = says_it_works(clause) and re.search(r"[结結]果|[输輸]出|result|output", clause, _FLAGS)
         kind = ClaimKind.FAILS if says_values_are_wrong(asserted(clause)) else ClaimKind.WORKS if is_right else None
         if kind and (route := _route_in(clause)):

@@ -69,7 +69,10 @@ _SUPPOSED = re.compile(
 )
 _LOG_LINE = re.compile(r"[EWIDT] (?:\w+:|[A-Z ]{2}|[A-Z][a-z]|rknn)|File \"")
 _VALUE_ALONE = re.compile(r"[-*` ]*[vV]?\d\.\d[\w.+-]*`?")
+_ONLY_NUMBERS = re.compile(r"`+|[\[\s]*[-\d.e+]+[,\s][-\d.e+,\s\[\]]*")
 _LABEL_LENGTH = 40
+# Nobody types more. What follows is output that was not known for such.
+_MAX_WORDS_LENGTH = 60_000
 
 
 def asserted(text: str) -> str:
@@ -105,12 +108,16 @@ def is_log_line(line: str) -> bool:
 def sentences_of(prose: str) -> list[str]:
     """Without quotations and log lines, which are not the writer's own words."""
     own: list[str] = []
-    for line in map(str.strip, prose.split("\n")):
+    room = _MAX_WORDS_LENGTH
+    for line in filter(None, map(str.strip, prose.split("\n"))):
+        if room <= 0:
+            break
         # A form puts each value under its label.
-        if own and len(own[-1]) < _LABEL_LENGTH and _VALUE_ALONE.fullmatch(line[:_LABEL_LENGTH]):
-            own[-1] += f" {line[:_LABEL_LENGTH]}"
-        elif line.strip("`") and not line.startswith(">") and not is_log_line(line):
+        if own and len(own[-1]) < _LABEL_LENGTH > len(line) and _VALUE_ALONE.fullmatch(line):
+            own[-1] += f" {line}"
+        elif not _ONLY_NUMBERS.fullmatch(line) and not line.startswith(">") and not is_log_line(line):
             own.append(line[:2000])
+            room -= max(len(own[-1]), _LABEL_LENGTH // 2)
     return [part.strip() for line in own for part in re.split(r"(?<=[。！？])|(?<=[.!?])\s+", line) if part.strip()]
 
 

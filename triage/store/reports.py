@@ -18,7 +18,7 @@ _DISTINCTIVE_LENGTH = 60
 
 def save_report(connection: Connection, report: Report) -> int:
     """A known source is left alone, unless its content has changed: then it is to be read again."""
-    content = _content_digest(report)
+    content = content_digest(report)
     known = connection.execute(select(reports).where(reports.c.key == report.key)).first()
     if known and known.content_digest == content:
         return int(known.id)
@@ -102,7 +102,7 @@ def set_state(connection: Connection, report_ids: Sequence[int], state: ReportSt
 
 def read_report_id(connection: Connection, report: Report) -> int | None:
     """Its id, if it has been stored and read with this very content."""
-    same = (reports.c.key == report.key) & (reports.c.content_digest == _content_digest(report))
+    same = (reports.c.key == report.key) & (reports.c.content_digest == content_digest(report))
     found: int | None = connection.scalar(select(reports.c.id).where(same & reports.c.is_read))
     return found
 
@@ -118,7 +118,7 @@ def mark_read(connection: Connection, report_id: int, waits_for: str | None = No
     connection.execute(reports.update().where(reports.c.id == report_id), fields)
 
 
-def _content_digest(report: Report) -> str:
+def content_digest(report: Report) -> str:
     files = sorted(map(digest, report.attachments.values()))
     return digest(json.dumps([_text_of(report), files, report.given], sort_keys=True).encode())
 

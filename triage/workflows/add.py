@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+
 from triage.domain.report import Report
 from triage.errors import RunnerError
 from triage.runners.protocol import Runner
@@ -10,8 +12,9 @@ from triage.store import reports
 from triage.store.filings import file_report, filed_under
 from triage.store.verdicts import Document, documents
 from triage.workflows.duplicates import find_duplicates
-from triage.workflows.intake import take_in
+from triage.workflows.intake import Intake, take_in
 from triage.workflows.lab import Lab
+from triage.workflows.own_replies import without_own_replies
 from triage.workflows.updating import bring_up_to_date
 
 _REPORTED_KEYS = ("toolkit", "version", "driver", "chip")
@@ -26,7 +29,7 @@ class Added:
 def add(lab: Lab, report: Report, runners: Sequence[Runner]) -> Added:
     """With no runners, it only files."""
     with lab.database.read() as connection:
-        report = reports.with_what_is_known(connection, report)
+        report = reports.with_what_is_known(connection, without_own_replies(connection, report)[0])
         report_id = reports.read_report_id(connection, report)
     faults: tuple[str, ...] = ()
     if report_id is None:
@@ -55,17 +58,25 @@ def finish_unread(lab: Lab, runners: Sequence[Runner]) -> list[str]:
 
 
 def _file(lab: Lab, report: Report, runners: Sequence[Runner]) -> tuple[int, RunnerError | None]:
-    intake = take_in(lab, report, runners)
-    with lab.database.write() as connection:
-        # Another process may have been quicker.
-        if report_id := reports.read_report_id(connection, report):
-            return report_id, None
-        report_id = reports.save_report(connection, report)
-        file_report(connection, report_id, intake.filings, complete=not (intake.obstacle or intake.waits_for))
-        if not intake.obstacle:
-            reports.mark_read(connection, report_id, intake.waits_for)
-        find_duplicates(connection, [filed.bug_id for filed in filed_under(connection, report_id)])
-    return report_id, intake.obstacle
+    while True:
+        intake = take_in(lab, report, runners)
+        with lab.database.write() as connection:
+            # Another process may have been quicker, or have stored a newer copy of the thread.
+            newest = reports.with_what_is_known(connection, report)
+            if report_id := reports.read_report_id(connection, newest):
+                return report_id, None
+            if reports.content_digest(newest) == reports.content_digest(report):
+                return _store(connection, newest, intake), intake.obstacle
+        report = newest
+
+
+def _store(connection: Connection, report: Report, intake: Intake) -> int:
+    report_id = reports.save_report(connection, report)
+    file_report(connection, report_id, intake.filings, complete=not (intake.obstacle or intake.waits_for))
+    if not intake.obstacle:
+        reports.mark_read(connection, report_id, intake.waits_for)
+    find_duplicates(connection, [filed.bug_id for filed in filed_under(connection, report_id)])
+    return report_id
 
 
 def _report_document(lab: Lab, report_id: int) -> Document:
