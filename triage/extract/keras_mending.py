@@ -126,6 +126,9 @@ class _Mender(ast.NodeTransformer):
                 node.keywords = [each for each in node.keywords if each is not weights]
                 node.keywords.append(ast.keyword("weights", ast.Constant(None)))
                 self.repairs.append(f"{name} is built without its trained weights")
+        elif name == "dropout" and node.args and dotted(node.func).startswith("tf."):
+            self.repairs.append("dropout is left out, as for inference")
+            return node.args[0]
         elif name == "Variable" and node.args:
             # By keyword, or it would be taken for PyTorch's wrapper of that name, and unwrapped.
             node.keywords += map(ast.keyword, ("initial_value", "trainable"), node.args)

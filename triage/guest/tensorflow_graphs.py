@@ -41,7 +41,10 @@ def imported(graph_def: Any) -> Any:
 
 def run(graph_def: Any, feeds: Dict[str, Any], outputs: Sequence[str]) -> List[Any]:
     with tf.compat.v1.Session(graph=imported(graph_def)) as session:
-        return list(session.run(list(outputs), feeds))
+        first, again = (session.run(list(outputs), feeds) for _ in range(2))
+    if not all(np.array_equal(one, other, equal_nan=True) for one, other in zip(first, again)):
+        raise ValueError("its outputs are random, as with dropout that is left on, so there is nothing to compare")
+    return list(first)
 
 
 def last_tensors(graph: Any) -> List[str]:
