@@ -1,7 +1,7 @@
 """From whatever a snippet calls its model (a Keras model, a layer, a function, a last tensor) to a frozen graph."""
 
 import inspect
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -107,8 +107,9 @@ def _from_callable(
             # The converter aborts on the variables of Keras 3.
             flat = convert_variables_to_constants_v2(function, lower_control_flow=False)
             return tf.lite.TFLiteConverter.from_concrete_functions([flat])
-        # Given the object, it fuses recurrent layers as from_keras_model does.
-        owner: Optional[Any] = model if isinstance(model, tf.Module) else None
+        # Given an owner, it fuses recurrent layers as from_keras_model does. The model would do, but slowly.
+        owner = tf.Module()
+        owner.held = list(function.variables)
         return tf.lite.TFLiteConverter.from_concrete_functions([function], owner)
 
     return Frozen(described, bool(function.variables), make_converter, signature.is_example)

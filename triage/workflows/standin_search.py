@@ -16,7 +16,6 @@ from triage.workflows.lab import Lab
 
 # The share of the budget that one run may take.
 _ONE_RUN = 1 / 4
-_BUDGET = 30.0
 
 
 class Search:
@@ -24,8 +23,8 @@ class Search:
 
     def __init__(self, lab: Lab, runners: Sequence[Runner]) -> None:
         self._lab, self._runners = lab, runners
-        self._seconds_left = _BUDGET
-        self._run_timeout = min(lab.settings.run_timeout, _BUDGET * _ONE_RUN)
+        self._seconds_left = lab.settings.search_timeout
+        self._run_timeout = min(lab.settings.run_timeout, lab.settings.search_timeout * _ONE_RUN)
         # Set once a search has had to be put off, for want of a runner of this product.
         self.waits_for: str | None = None
         # The ids of the reproducers that have had a run.

@@ -1,18 +1,19 @@
 """Making reproducers of Keras and TensorFlow code, and of .tflite, .pb and Keras files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from triage.domain.filing import Entry
 from triage.domain.inputs import Shape
 from triage.domain.runs import Route
+from triage.domain.tensors import Array
 from triage.errors import ModelError
 from triage.extract.keras_mending import channels_last
 from triage.extract.reading import Candidate, Reading
 from triage.extract.snippets import Program
 from triage.runners.snippets import MODEL_NAME
-from triage.runners.tensorflow_jobs import Built
+from triage.runners.tensorflow_jobs import Built, Model
 from triage.workflows.lab import Lab
 from triage.workflows.tensorflow_entries import converted_entry, model_entry
 
@@ -30,19 +31,42 @@ def tensorflow_snippet_entries(lab: Lab, candidate: Candidate, reading: Reading)
     return [replace(entry, assumptions=(*made_up, *entry.assumptions)) for entry in entries]
 
 
-def tensorflow_file_entries(lab: Lab, name: str, data: bytes, reading: Reading) -> list[Entry]:
-    """For a name that ends in one of SUFFIXES. Raises ModelError if the file is no usable model."""
+def tensorflow_file_entries(
+    lab: Lab, name: str, data: bytes, reading: Reading, arrays: Mapping[str, Array] | None = None
+) -> list[Entry]:
+    """For a name that ends in one of SUFFIXES. Raises ModelError if the file is no usable model.
+
+    `arrays` are the attached ones, the likeliest inputs first.
+    """
     suffix = PurePath(name).suffix.lower()
     if route := _ROUTE_OF_SUFFIX.get(suffix):
-        model = lab.tensorflow.started().read(route, data, _shapes(reading), reading.loading.ends)
+        shapes = [*(form.shape for array in (arrays or {}).values() for form in _forms(array)), *_shapes(reading)]
+        model = lab.tensorflow.started().read(route, data, shapes, reading.loading.ends)
         if reading.loading.routes == (Route.ONNX,):
             return [converted_entry(lab, model, reading.conversion.options, None)]
-        entry = model_entry(lab, model, reading.conversion.options)
-        return [replace(entry, assumptions=(*reading.loading.assumptions, *entry.assumptions))]
+        inputs, notes = _attached_inputs(model, arrays or {})
+        entry = model_entry(lab, model, reading.conversion.options, inputs)
+        return [replace(entry, assumptions=(*reading.loading.assumptions, *notes, *entry.assumptions))]
     # Loading a Keras file can run code that is in it, so it is treated as a snippet.
     file = f"posted{suffix}"
     program = ["import keras", f"{MODEL_NAME} = keras.models.load_model({file!r}, compile=False, safe_mode=False)"]
     return _by_routes(lab, _build(lab, [program], reading, {file: data}), reading, None)
+
+
+def _attached_inputs(model: Model, arrays: Mapping[str, Array]) -> tuple[tuple[Array, ...], list[str]]:
+    unused, inputs, notes = dict(arrays), [], []
+    for place, (shape, dtype) in enumerate(zip(model.shapes, model.dtypes, strict=True) if arrays else ()):
+        fitting = ((name, form) for name, array in unused.items() for form in _forms(array) if form.shape == shape)
+        name, form = next(fitting, (None, None))
+        if name is None or form is None:
+            return (), [f"no attached array has input {place}'s shape {list(shape)}, so none of them is used"]
+        inputs.append(form.astype(dtype))
+        notes.append(f"input {place} is {name}" + (", with a batch axis added" if form is not unused.pop(name) else ""))
+    return tuple(inputs), notes
+
+
+def _forms(array: Array) -> list[Array]:
+    return [array, array[None]]
 
 
 def _shapes(reading: Reading) -> list[Shape]:
