@@ -60,6 +60,8 @@ def print_bug(bug: Document) -> None:
     section("Ask the poster for", bug["missing"])
     section("Other tracks", (track["summary"] for track in bug["tracks"] if not _is_home(track, bug)))
     section("Reports", map(_report_line, bug["reports"]))
+    asides = (aside for report in bug["reports"] for aside in report["also_reported"])
+    section("Also reported, with no model", (f'{aside["operator"]}: "{aside["quote"]}"' for aside in asides))
     section("Claims (reported, not measured)", map(_claim_line, bug["claims"]))
     section("Wrong values", map(_explanation_line, bug["explanations"]))
     section("Workarounds, verified", (_workaround_line(each) for each in bug["workarounds"] if each["verified"]))

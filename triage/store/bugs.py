@@ -10,11 +10,10 @@ from triage.domain.advice import Advised, Explanation
 from triage.domain.bug import Bug, Member, Note, Role, Source
 from triage.domain.corrections import Corrections
 from triage.domain.history import History
-from triage.domain.report import Claim, ClaimKind, ReportState
+from triage.domain.report import Claim, ClaimKind, Reported, ReportState
 from triage.domain.runs import Route, Run
 from triage.store.advice import load_advised, load_printed
 from triage.store.database import batches, iso_time
-from triage.store.filings import reported_from_json
 from triage.store.merges import merged_under, root_of
 from triage.store.runs import load_runs
 from triage.store.tables import bugs, claims, filings, likenesses, members, notes, reports, reproducers
@@ -121,7 +120,7 @@ def _members(rows: list[Row[Any]], runs: dict[str, list[Run]], advised: dict[str
 
 
 def _source(row: Row[Any], explanations: tuple[Explanation, ...]) -> Source:
-    reported = Corrections(**row.corrections).apply(reported_from_json(row.reported))
+    reported = Corrections(**row.corrections).apply(Reported.from_json(row.reported))
     state = ReportState(row.state)
     return Source(reported, row.report_id, row.source, row.title, tuple(row.missing), state, explanations)
 

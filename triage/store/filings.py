@@ -8,8 +8,6 @@ from sqlalchemy import Connection, func, select
 
 from triage.domain.bug import Role
 from triage.domain.filing import Entry, Filing
-from triage.domain.report import Reported
-from triage.domain.signature import Signature
 from triage.store.database import insert
 from triage.store.reproducers import save_reproducer
 from triage.store.tables import bugs, claims, filings, members, reproducers
@@ -118,8 +116,3 @@ def filed_under(connection: Connection, report_id: int) -> list[Filed]:
     rows = connection.execute(select(filings).where(filings.c.report_id == report_id).order_by(filings.c.id)).all()
     own = {row.own_bug_id for row in rows}
     return [Filed(row.bug_id, tuple(row.missing), row.bug_id not in own) for row in rows]
-
-
-def reported_from_json(data: dict[str, Any]) -> Reported:
-    signatures = tuple(map(Signature.from_json, data["signatures"]))
-    return Reported(**{**data, "signatures": signatures, "operators": tuple(data["operators"])})

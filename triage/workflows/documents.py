@@ -1,5 +1,7 @@
 """A bug as JSON: what `show --json` prints, and what the verdicts table stores."""
 
+from dataclasses import asdict
+
 from triage.domain.bug import Bug, Member, Role, Source
 from triage.domain.cells import Cell
 from triage.domain.claims import check_claim
@@ -64,6 +66,7 @@ def _source(source: Source) -> Document:
         "needs_board": reported.needs_board,
         "state": source.state,
         "operators": reported.operators,
+        "also_reported": list(map(asdict, reported.asides)),
         "failures": list(map(str, reported.signatures)),
     }
 
