@@ -62,7 +62,7 @@ class Simulator:
         self._timeout = timeout
         # Started only if a model has to be lowered.
         self._reference = Reference(policy, timeout)
-        self._model_files = ModelFiles(self.toolkit, self.sandbox, self._reference, timeout)
+        self.model_files = ModelFiles(self.toolkit, self.sandbox, self._reference, timeout)
 
     @property
     def parent_id(self) -> str | None:
@@ -136,7 +136,7 @@ class Simulator:
         parent: WarmParent | None = None,
     ) -> Converted:
         conversion = conversion_for(self.toolkit, reproducer, chip, quantize, self.torch_version)
-        model = self._model_files.of(reproducer)
+        model = self.model_files.of(reproducer)
         inputs = {} if why_not_run else numbered("input", conversion.inputs)
         files = {model.name: model.data, **inputs, **(calibration_files(conversion.calibration) if quantize else {})}
         calls = [call for call in conversion.calls if not (why_not_run and call[0] == "init_runtime")]
