@@ -13,7 +13,8 @@ from triage.runners.protocol import Result
 _CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
 _BROKEN_ENVIRONMENT = re.compile(
     r"^(?:[ET] (?:\w+: )?)?(?:(?:ModuleNotFoundError|ImportError|PermissionError): |OSError: .*shared object).*"
-    r"|No space left on device|Disk quota exceeded|Too many open files|Input/output error|File too large",
+    r"|No space left on device|Disk quota exceeded|Too many open files|Input/output error|File too large"
+    r"|PermissionDeniedError: ",
     re.MULTILINE,
 )
 _REFUSED_CASE = re.compile(

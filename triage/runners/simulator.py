@@ -54,7 +54,7 @@ class Simulator:
     name = "simulator"
 
     def __init__(self, installation: Installation, policy: Policy, timeout: float) -> None:
-        self.installation = self._installation = installation
+        self.installation = installation
         self.toolkit = installation.toolkit
         self.torch_version = installation.packages.get("torch")
         tasks = ("convert", TORCH_TASK, "torch_parts") if self.torch_version else ("convert",)
