@@ -3,7 +3,6 @@
 import getpass
 import json
 import os
-import shutil
 import socket
 import subprocess
 import threading
@@ -13,13 +12,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+from typer.testing import CliRunner
+
 from tests.support.desk import Desk
 from tests.support.models import model
+from triage.cli.main import app
 from triage.domain.options import Options
+from triage.domain.reproducer import ONNX_FILE, Reproducer
+from triage.domain.runs import Route
 from triage.workflows.onnx_intake import onnx_entry
 
 SERIAL = "0123456789ABCDEF"
 TANH = model("g (float[1, 3, 4, 5] x) => (float[1, 3, 4, 5] y) { y = Tanh(x) }", opset=9, ir_version=3)
+
+
+def tanh_case():
+    x = np.linspace(-2, 2, 60, dtype=np.float32).reshape(1, 3, 4, 5)
+    return Reproducer(Route.ONNX, {ONNX_FILE: TANH}, (x,), Options(), (np.tanh(x),), (), ("Tanh",))
 
 
 def reproducer_of(lab, data, options=None):
@@ -114,14 +124,17 @@ class Rig(Desk):
         if self.cable:
             self.cable.close()
 
-    def install(self, *versions):
-        """As `borrow` does for toolkit2."""
-        (self.cache / "toolkits").mkdir(parents=True, exist_ok=True)
+    def install(self, *versions, with_torch=False):
+        """As `borrow` does for toolkit2. Without torch, a parent starts in a third of the time."""
         for name in (f"rknn-toolkit-{version}" for version in versions):
-            shutil.copy(self._toolkits / "toolkits" / f"{name}.json", self.cache / "toolkits")
-            (self.cache / "environments" / name).mkdir(parents=True)
-            for build in (self._toolkits / "environments" / name).iterdir():
-                (self.cache / "environments" / name / build.name).symlink_to(build)
+            manifest = json.loads((self._toolkits / "toolkits" / f"{name}.json").read_text())
+            if not with_torch:
+                del manifest["packages"]["torch"]
+            self.write(f"cache/toolkits/{name}.json", json.dumps(manifest))
+            link = self.cache / "environments" / name / manifest["folder"]
+            if not link.exists():
+                link.parent.mkdir(parents=True)
+                link.symlink_to(self._toolkits / link.relative_to(self.cache))
         return self
 
     def reach_by_ssh(self, sshd, python):
@@ -134,8 +147,18 @@ class Rig(Desk):
         self.link += ["--identity", sshd.identity, "--known-hosts", self.known_hosts]
         return self
 
-    def add_board(self, *options, status=0):
-        return self.run("runner", "add", "pro", "--chip", "rk3399pro", *self.link, "--wait", 0, *options, status=status)
+    def call(self, *arguments, status=0):
+        """A command's output. In this process, which spares its imports."""
+        with mock.patch.dict(os.environ, self.environment(), clear=True):
+            done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return done.stdout
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.call(*arguments, "--json", status=status))
+
+    def add_board(self, *options):
+        return self.call("runner", "add", "pro", "--chip", "rk3399pro", *self.link, "--wait", 0, *options)
 
     def set(self, **facts):
         """See stand_in/pretend/board.py. None takes a fact back."""

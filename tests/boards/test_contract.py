@@ -13,7 +13,7 @@ each_clause = pytest.mark.parametrize("clause", CLAUSES, ids=lambda clause: clau
 
 @pytest.fixture(scope="module", params=["simulator", "adb", "ssh"])
 def stand_in(request, old_toolkits, tmp_path_factory):
-    with Rig(tmp_path_factory.mktemp("contract"), old_toolkits).install("1.3.2") as rig:
+    with Rig(tmp_path_factory.mktemp("contract"), old_toolkits).install("1.3.2", with_torch=True) as rig:
         if request.param == "ssh":
             rig.reach_by_ssh(*map(request.getfixturevalue, ("sshd", "board_python")))
         with rig.runner() as (lab, runner):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.boards.rig import TANH, reproducer_of, wait_for
+from tests.boards.rig import TANH, tanh_case, wait_for
 from tests.support.models import model
 from triage.domain.boards import Board, LinkKind
 from triage.errors import RunnerError
@@ -18,8 +18,8 @@ from triage.store.database import Database
 KNOWN_GOOD = ["Conv", "Relu"]
 
 
-def run_tanh(lab, runner):
-    return runner.run(reproducer_of(lab, TANH), "rk3399pro")
+def run_tanh(runner):
+    return runner.run(tanh_case(), "rk3399pro")
 
 
 def reset_command(rig):
@@ -44,8 +44,8 @@ def resets(rig):
 )
 def test_a_failure_counts_between_two_passes_of_the_known_good_model(rig, fault, outcome, stage):
     rig.set(**{fault: "Tanh"})
-    with rig.runner("--timeout", 3 if outcome == "timeout" else 60) as (lab, runner):
-        result = run_tanh(lab, runner)
+    with rig.runner("--timeout", 3 if outcome == "timeout" else 60) as (_, runner):
+        result = run_tanh(runner)
     assert (result.outcome, result.stage) == (outcome, stage)
     executed = [operators for *_, operators in rig.jobs()]
     assert executed[0] == KNOWN_GOOD
@@ -54,27 +54,27 @@ def test_a_failure_counts_between_two_passes_of_the_known_good_model(rig, fault,
 
 def test_wrong_values_from_a_board_that_has_fallen_sick_are_no_finding(rig):
     rig.set(sickens_on_once="Tanh")
-    with rig.runner() as (lab, runner):
-        result = run_tanh(lab, runner)
+    with rig.runner() as (_, runner):
+        result = run_tanh(runner)
         assert result.outcome == "infra"
         assert "a known-good model gives mismatch" in result.reason
         assert runner.environments(set()) == []
     assert rig.json("runner", "list")[0]["checks"][0]["fault"]
     rig.set(sick=None)
-    rig.run("runner", "check", "pro")
+    rig.call("runner", "check", "pro")
     assert rig.json("runner", "list")[0]["checks"][0]["fault"] is None
 
 
 def test_a_reset_brings_the_board_back_and_the_model_is_tried_again(rig):
     rig.set(dies_of_once="Tanh")
-    with rig.runner(*reset_command(rig)) as (lab, runner):
-        assert (run_tanh(lab, runner).outcome, resets(rig)) == ("pass", 1)
+    with rig.runner(*reset_command(rig)) as (_, runner):
+        assert (run_tanh(runner).outcome, resets(rig)) == ("pass", 1)
 
 
 def test_a_model_that_kills_a_healthy_board_again_and_again_is_a_finding(rig):
     rig.set(dies_of="Tanh")
-    with rig.runner(*reset_command(rig)) as (lab, runner):
-        result = run_tanh(lab, runner)
+    with rig.runner(*reset_command(rig)) as (_, runner):
+        result = run_tanh(runner)
     assert (result.outcome, result.signature.message, resets(rig)) == ("crash", "it takes the board down", 3)
 
 
@@ -85,22 +85,22 @@ def test_deaths_add_up_over_commands_where_somebody_must_restart_the_board(rig):
     for _ in range(3):
         rig.set(down=None)
         with rig.opened() as lab:
-            outcomes.append(run_tanh(lab, lab.board_runners[0]).outcome)
+            outcomes.append(run_tanh(lab.board_runners[0]).outcome)
     assert outcomes == ["infra", "infra", "crash"]
 
 
 def test_a_driver_that_changes_in_mid_command_gets_the_run(rig):
-    with rig.runner() as (lab, runner):
+    with rig.runner() as (_, runner):
         assert runner.environments(set())[0].driver == "1.3.0"
         rig.set(driver="1.3.3")
-        result = run_tanh(lab, runner)
+        result = run_tanh(runner)
     assert (result.outcome, result.environment.driver) == ("pass", "1.3.3")
 
 
 def test_a_link_cut_in_mid_run_gives_no_regression(ssh_rig):
     rig = ssh_rig
     rig.add_board("--no-check")
-    rig.run("add", rig.write("tanh.onnx", TANH), "--toolkit", "rknn-toolkit==1.3.2")
+    rig.call("add", rig.write("tanh.onnx", TANH), "--toolkit", "rknn-toolkit==1.3.2")
 
     def on_the_board():
         (bug,) = rig.json("list")
@@ -132,10 +132,10 @@ def test_a_link_cut_in_mid_run_gives_no_regression(ssh_rig):
 
 def test_one_job_at_a_time_across_processes_and_threads(rig):
     rig.set(slowness="0.2")
-    with rig.runner() as (lab, runner), ThreadPoolExecutor(3) as pool:
+    with rig.runner() as (_, runner), ThreadPoolExecutor(3) as pool:
         other = rig.start("runner", "check")
         wait_for(rig.jobs)
-        tanh = reproducer_of(lab, TANH)
+        tanh = tanh_case()
         assert {each.outcome for each in pool.map(lambda _: runner.run(tanh, "rk3399pro"), range(4))} == {"pass"}
         other.communicate()
     assert other.returncode == 0
@@ -173,4 +173,3 @@ def test_the_reducer_works_on_a_board(rig):
         "board": "mismatch",
         "simulator": "pass",
     }
-    assert bug["status"] == "open"

@@ -14,14 +14,14 @@ from triage.runners.healthy import healthy_reproducer
 
 
 def test_a_board_is_added_checked_listed_and_removed(ssh_rig):
-    assert "driver 1.3.0, API 1.4.0" in ssh_rig.add_board().stdout
+    assert "driver 1.3.0, API 1.4.0" in ssh_rig.add_board()
     (listed,) = ssh_rig.json("runner", "list")
     (check,) = listed["checks"]
     assert (listed["name"], check["toolkit"], check["driver"]) == ("pro", "rknn-toolkit==1.3.2", "1.3.0")
     assert check["versions"]["rknn-toolkit-lite (runtime)"] == "1.4.0"
     twice = ssh_rig.run("runner", "add", "other", "--chip", "rk3399pro", *ssh_rig.link, status=2)
     assert "is the board pro already" in twice.stderr
-    ssh_rig.run("runner", "remove", "pro")
+    ssh_rig.call("runner", "remove", "pro")
     assert "no board named 'pro'" in ssh_rig.run("runner", "check", "pro", status=2).stderr
 
 
@@ -63,12 +63,12 @@ def test_each_fault_of_an_attached_board_has_its_remedy(rig):
 
 
 def test_the_doctor_finds_a_well_lab_well_and_a_sick_board_sick(rig):
-    rig.add_board("--no-check")
+    rig.install("1.3.2", with_torch=True).add_board("--no-check")
     findings = {each["part"]: each["detail"] for each in rig.json("doctor")}
     assert list(findings) == ["database", "sandbox", "rknn-toolkit==1.3.2", "pro with rknn-toolkit==1.3.2"]
     assert "TorchScript" in findings["rknn-toolkit==1.3.2"]
     rig.set(sick="")
-    assert "FAULT  pro with" in rig.run("runner", "check", status=1).stdout
+    assert "FAULT  pro with" in rig.call("runner", "check", status=1)
 
 
 def test_the_doctor_names_a_remedy_for_each_fault(desk):

@@ -44,11 +44,11 @@ def from_torch(path, sizes, version):
         given = [known.get(name) for name in names]
         story.check_torch_operator(kind, version)
         if kind == "prim::Constant":
-            known[output] = node["value"] if node.hasAttribute("value") else None
+            known[output] = getattr(node, node.kindOf("value"))("value") if node.hasAttribute("value") else None
         elif kind == "prim::ListConstruct":
             known[output] = given
         elif kind == "prim::GetAttr":
-            known[output] = getattr(given[0], node["name"])
+            known[output] = getattr(given[0], node.s("name"))
             if isinstance(known[output], torch.Tensor):
                 weights[output] = known[output].tolist()
         elif kind == "aten::_convolution":
