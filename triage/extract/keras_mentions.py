@@ -21,6 +21,7 @@ _REQUIRED_ARGUMENTS = (
     (r"TimeDistributed", "keras.layers.Dense(8)"),
     (r"Embedding", "16, 8"),
 )
+ONLY_NAMED = "a stand-in for the layer that the post only names:"
 _MAX_LINE, _MAX_CALL, _MAX_MENTIONS = 4000, 300, 12
 
 
@@ -60,6 +61,6 @@ def _names(line: str, post: int) -> list[Statement]:
     for match in _NAME.finditer(line) if "keras" in line.lower() else ():
         name = match["any"] or match["own"]
         arguments = next((text for pattern, text in _REQUIRED_ARGUMENTS if re.fullmatch(pattern, name)), "")
-        guess = f"the post only names the layer: {name}({arguments}) stands in for it"
-        found.append(Statement(ast.parse(f"keras.layers.{name}({arguments})").body[0], post, line, (guess,)))
+        node = ast.parse(f"named_{name} = keras.layers.{name}({arguments})").body[0]
+        found.append(Statement(node, post, line, (f"{ONLY_NAMED} {name}({arguments})",)))
     return found

@@ -10,6 +10,7 @@ from triage.domain.runs import Route
 from triage.domain.tensors import Array
 from triage.errors import ModelError
 from triage.extract.keras_mending import channels_last
+from triage.extract.keras_mentions import ONLY_NAMED
 from triage.extract.reading import Candidate, Reading
 from triage.extract.snippets import Program
 from triage.runners.snippets import MODEL_NAME
@@ -28,7 +29,8 @@ def tensorflow_snippet_entries(lab: Lab, candidate: Candidate, reading: Reading)
     built = _build(lab, [program.statements for program in programs], reading, {})
     made_up = _assumptions_of(programs[built.program], built)
     entries = _by_routes(lab, built, reading, candidate.snippet.opset)
-    return [replace(entry, assumptions=(*made_up, *entry.assumptions)) for entry in entries]
+    stand_in = any(text.startswith(ONLY_NAMED) for text in made_up)
+    return [replace(entry, assumptions=(*made_up, *entry.assumptions), stand_in=stand_in) for entry in entries]
 
 
 def tensorflow_file_entries(
