@@ -16,11 +16,15 @@ LOWERED = {
     "Slice": f"{IMAGE} <int64[1] s = {{1}}, int64[1] e = {{3}}, int64[1] a = {{-1}}> {{ y = Slice(x, s, e, a) }}",
     "Softmax": f"{IMAGE} {{ y = Softmax(x) }}",
     "ReduceSum": f"{IMAGE} <int64[2] a = {{-1, 2}}> {{ y = ReduceSum(x, a) }}",
+    "ReduceSum of all": f"{IMAGE} <int64[0] a = {{}}> {{ y = ReduceSum(x, a) }}",
     "MaxPool": f"{IMAGE} {{ y = MaxPool <kernel_shape = [2, 2], ceil_mode = 0, dilations = [1, 1]> (x) }}",
     "Upsample": f"""{DOUBLED} {{
         y = Resize <coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"> (x, , s)
     }}""",
 }
+LOWERED["Upsample by sizes"] = (
+    LOWERED["Upsample"].replace("float[4] s = {1, 1, 2, 2}", "int64[4] s = {1, 2, 8, 12}").replace(", s)", ", , s)")
+)
 IMPOSSIBLE = {
     "other values": f'{DOUBLED} {{ y = Resize <mode = "linear"> (x, , s) }}',
     "has no Round": f"{IMAGE} {{ y = Round(x) }}",
@@ -46,7 +50,7 @@ def test_the_old_onnx_accepts_a_lowered_model(lab, operator):
     lowered = simulator.model_files.of(reproducer_of(lab, model(LOWERED[operator])))
     read = subprocess.run([simulator.installation.python, "-c", READ_IT], input=lowered.data, capture_output=True)
     assert read.returncode == 0, read.stderr
-    assert json.loads(read.stdout) == ["1.4.1", 3, 9, operator]
+    assert json.loads(read.stdout) == ["1.4.1", 3, 9, operator.split()[0]]
     assert "lowered to opset 9" in lowered.fallbacks[0]
 
 

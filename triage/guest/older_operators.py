@@ -1,6 +1,6 @@
 """Says each node of a model in the words of an older opset. Whoever calls this must check the values."""
 
-from typing import Any, Dict, Optional
+from typing import Any, Dict, List, Optional
 
 import numpy as np
 import onnx
@@ -16,21 +16,21 @@ def restate(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
     graph = model.graph
     own_opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    ranks = _ranks(model)
+    shapes = _shapes(model)
     was_read = {name for node in graph.node for name in node.input}
     for node in graph.node:
         if node.op_type == "Constant":
             constants[node.output[0]] = _restate_constant(node)
         elif node.op_type == "Resize" and opset < _FIRST_OPSET_WITH_RESIZE_MODES:
-            _restate_resize(node, own_opset, opset)
+            _restate_resize(graph, node, own_opset, opset, shapes)
         else:
-            _restate_node(node, own_opset, opset, constants, ranks)
+            _restate_node(node, own_opset, opset, constants, shapes)
     _drop(graph, was_read.intersection(constants) - {name for node in graph.node for name in node.input})
     return model
 
 
 def _restate_node(
-    node: onnx.NodeProto, own_opset: int, opset: int, constants: Dict[str, Any], ranks: Dict[str, int]
+    node: onnx.NodeProto, own_opset: int, opset: int, constants: Dict[str, Any], shapes: Dict[str, List[int]]
 ) -> None:
     if not onnx.defs.has(node.op_type, opset):
         raise ValueError(f"it has no {node.op_type}")
@@ -47,7 +47,7 @@ def _restate_node(
             raise ValueError(f"its {node.op_type} has no {name}")
     for formal, given in list(zip(new.inputs, node.input))[old.max_input :]:
         name = _RENAMED.get(formal.name, formal.name)
-        if not given or (name == "steps" and np.all(constants.get(given) == 1)):
+        if not given or (given in constants and _is_as_if_left_out(name, constants[given])):
             continue
         if given not in constants or name not in old.attributes:
             raise ValueError(f"its {node.op_type} cannot take this {formal.name}")
@@ -55,11 +55,15 @@ def _restate_node(
         values[name] = flat.item() if old.attributes[name].type in _SCALAR_TYPES else flat.tolist()
     del node.input[old.max_input :]
     # Axes count from the end only since opset 11. Those of Unsqueeze are axes of its output.
-    rank = ranks.get(node.output[0] if node.op_type == "Unsqueeze" else node.input[0])
+    rank = len(shapes.get(node.output[0] if node.op_type == "Unsqueeze" else node.input[0], ()))
     for name in {"axis", "axes"}.intersection(values) if rank else ():
         axes = np.asarray(values[name])
         values[name] = np.where(axes < 0, axes + rank, axes).tolist()
     _set_attributes(node, values)
+
+
+def _is_as_if_left_out(name: str, constant: Any) -> bool:
+    return bool(not constant.size or (name == "steps" and np.all(constant == 1)))
 
 
 def _changes_nothing(name: str, value: Any, default: Any) -> bool:
@@ -76,11 +80,17 @@ def _restate_constant(node: onnx.NodeProto) -> Any:
     return array
 
 
-def _restate_resize(node: onnx.NodeProto, own_opset: int, opset: int) -> None:
+def _restate_resize(
+    graph: onnx.GraphProto, node: onnx.NodeProto, own_opset: int, opset: int, shapes: Dict[str, List[int]]
+) -> None:
     """The old operators have one way to place and round coordinates, and take scales only."""
     if own_opset >= _FIRST_OPSET_WITH_RESIZE_MODES:
         if any(node.input[3:]):
-            raise ValueError("its Resize takes scales, not sizes")
+            before, after = shapes.get(node.input[0]), shapes.get(node.output[0])
+            if not (before and after and all(before + after)):
+                raise ValueError("its Resize takes scales, not sizes")
+            node.input[2] = node.output[0] + "_scales"
+            graph.initializer.append(numpy_helper.from_array(np.divide(after, before, dtype=np.float32), node.input[2]))
         del node.input[3:]
         del node.input[1]
     _set_attributes(node, {"mode": _attributes(node).get("mode", b"nearest")})
@@ -97,10 +107,10 @@ def _drop(graph: Any, constants: Any) -> None:
         del graph.node[index]
 
 
-def _ranks(model: onnx.ModelProto) -> Dict[str, int]:
+def _shapes(model: onnx.ModelProto) -> Dict[str, List[int]]:
     graph = onnx.shape_inference.infer_shapes(model).graph
     values = (*graph.input, *graph.value_info, *graph.output)
-    return {value.name: len(value.type.tensor_type.shape.dim) for value in values}
+    return {value.name: [side.dim_value for side in value.type.tensor_type.shape.dim] for value in values}
 
 
 def _default(attribute: Any) -> Optional[Any]:
