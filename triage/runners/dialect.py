@@ -7,6 +7,7 @@ import numpy as np
 
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Route
+from triage.domain.tensorflow_models import to_nchw
 from triage.domain.tensors import Array, numbered
 from triage.runners.tensorflow_dialect import tensorflow_load
 
@@ -72,7 +73,8 @@ def conversion_of(reproducer: Reproducer, chip: str, quantize: bool) -> Conversi
         inputs=channels_last(reproducer.inputs) if any(layouts) and not from_tensorflow else reproducer.inputs,
         inference={"data_format": ["nhwc" if last else "nchw" for last in layouts]},
         fallbacks=tuple(fallbacks),
-        calibration=reproducer.inputs,
+        # Channels first, even for a model of TensorFlow's.
+        calibration=to_nchw(reproducer.inputs) if from_tensorflow else reproducer.inputs,
     )
 
 

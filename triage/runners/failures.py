@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.domain.logs import failures_in, plain_message, stage_of, uncaught_exception
+from triage.domain.logs import failures_in, last_words, plain_message, stage_of
 from triage.domain.runs import Outcome
 from triage.domain.signature import TIMEOUT, Signature
 from triage.runners.jobs import Finished
@@ -38,7 +38,7 @@ def result_of_failure(finished: Finished) -> Result:
     if signal := finished.signal_name:
         if signal not in _CRASH_SIGNALS:
             return replace(base, reason=f"the job was ended from outside, by {signal}")
-        signature = Signature(stage, signal, message=uncaught_exception(finished.log))
+        signature = Signature(stage, signal, message=last_words(finished.log))
         return replace(base, outcome=Outcome.CRASH, signature=signature)
 
     failures = failures_in(finished.log)
