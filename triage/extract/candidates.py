@@ -10,6 +10,7 @@ from triage.extract.described import described_layer
 from triage.extract.keras_mending import mended_for_tensorflow
 from triage.extract.keras_targets import tensorflow_targets
 from triage.extract.listing import Listing, Statement
+from triage.extract.lone_nodes import node_targets
 from triage.extract.loose_targets import loose_targets
 from triage.extract.rknn_calls import Conversion, constants_of
 from triage.extract.shapes import as_inputs, mentioned_shapes
@@ -39,13 +40,13 @@ class Candidate:
 
 def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[Shape]) -> tuple[Candidate, ...]:
     prose = "\n".join(listing.text for listing in listings)
-    found = _targets(mended_for_tensorflow(listings, shapes), prose)
+    found = _targets(mended_for_tensorflow(listings, shapes), prose, shapes)
     opening = next((listing for listing in listings if listing.statements), None)
     if opening and found and min(_post_of(*each) for each in found) > opening.statements[0].post:
         # A whole model in a reply must not hide the one layer that the thread began with.
-        found = _targets(mended_for_tensorflow([opening], shapes), prose) + found
+        found = _targets(mended_for_tensorflow([opening], shapes), prose, shapes) + found
     described = None if found or not listings else described_layer(listings[0].text, 0, shapes)
-    found = _targets([described], prose) if described else found
+    found = _targets([described], prose, shapes) if described else found
     if not found:
         return ()
     first = min(_post_of(*each) for each in found)
@@ -53,17 +54,20 @@ def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[
     found = [each for each in found if (post := _post_of(*each)) == first or says_it_fails(listings[post].text)]
     found = found[:MAX_CANDIDATES]
     constants = constants_of([statement for listing in listings for statement in listing.statements])
+    uses = Counter(place for target, _ in found for place in target.places)
+    remarks = [_remarks(target, script, uses) for target, script in found]
     controls = [
-        is_called_good("" if each.bare else each.label, prose, _remarks(each, script)) for each, script in found
+        is_called_good("" if each.bare else each.label, prose, near)
+        for (each, _), near in zip(found, remarks, strict=True)
     ]
     seen: Counter[str] = Counter()
     candidates = []
-    for (target, script), is_control in zip(found, controls, strict=True):
+    for (target, script), near, is_control in zip(found, remarks, controls, strict=True):
         seen[target.label] += 1
         label = target.label + (f" #{seen[target.label]}" if seen[target.label] > 1 else "")
         post = _post_of(target, script)
         # With several models, the shape that stands nearest is its own.
-        near = [*reversed(_remarks(target, script)[:2]), listings[post].text[:10_000]] if len(found) > 1 else []
+        near = [*near[:2], listings[post].text[:10_000]] if len(found) > 1 else []
         own = as_inputs([shape for words in near for shape in mentioned_shapes(words)])
         ordered = list(dict.fromkeys([*(shape for shape in own if shape in shapes), *shapes]))
         snippet = snippet_of(target, script, constants, prose, ordered)
@@ -87,9 +91,9 @@ def is_called_good(label: str, prose: str, remarks: list[str]) -> bool:
     return False
 
 
-def _targets(statements: list[Statement], prose: str) -> list[tuple[Target, Script]]:
+def _targets(statements: list[Statement], prose: str, shapes: list[Shape]) -> list[tuple[Target, Script]]:
     script = Script(straighten(statements))
-    targets = tensorflow_targets(script) or find_targets(script, prose)
+    targets = tensorflow_targets(script) or find_targets(script, prose) or node_targets(script, shapes)
     if not targets:
         script, targets = loose_targets(script.statements)
     return [(target, script) for target in targets]
@@ -99,9 +103,10 @@ def _post_of(target: Target, script: Script) -> int:
     return min(script.statements[place].post for place in target.places)
 
 
-def _remarks(target: Target, script: Script) -> list[str]:
-    """The nearest first."""
-    remarks = (script.statements[place].remarks for place in reversed(target.places))
+def _remarks(target: Target, script: Script, uses: Counter[int]) -> list[str]:
+    """The nearest first, and last those at code that it shares with another model."""
+    places = sorted(target.places[::-1], key=lambda place: uses[place])
+    remarks = (script.statements[place].remarks for place in places)
     lines = dict.fromkeys(line[:_REMARK_LENGTH] for text in remarks for line in reversed(text.split("\n")) if line)
     return list(lines)[:_MAX_REMARKS]
 

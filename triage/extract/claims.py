@@ -19,8 +19,9 @@ from triage.extract.wording import (
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _FIX = (
-    r"修[复復正]|解[决決](?![方办辦])|修好|修掉|\b(?:fix(?:e[sd])?(?![- ](?:point|size|shape|input))"
-    r"|(?:re)?solve[sd]?|address(?:ed|es))\b"
+    r"修[复復正]|解[决決](?![方办辦])|修好|修掉|(?<=[会會])修|(?:已经?|[将会]|增加了?|开始)支持"
+    r"|\b(?:fix(?:e[sd])?(?![- ](?:point|size|shape|input))"
+    r"|(?:re)?solve[sd]?|support\b.{0,40}\badded|add(?:s|ed) support|address(?:ed|es))\b"
 )
 _FIXES = re.compile(_FIX, _FLAGS)
 _NOT_FIXED = re.compile(
@@ -47,6 +48,11 @@ _HEARSAY = re.compile(
 )
 _ADVICE = re.compile(
     r"请|請|试试|試試|试看|试一?下|尝试(?![了过])|建[议議]|\b(?:try|please|should|could|suggest|recommend)\b", _FLAGS
+)
+_SUGGESTS = re.compile(
+    r"[试試][试試看]|(?<!我)(?:试一?下|尝试)(?![了过])|建[议議]|[请請]?[改换][成为用]|可以[用参]"
+    r"|(?<!I )(?<!we )\btry\b|\b(?:suggest|recommend|instead|you (?:can|could|should|need))\b",
+    _FLAGS,
 )
 _CONTRAST = re.compile(r"\s*(?:but|however|though|但|不[过過]|可是)", _FLAGS)
 _ANOTHER_VERSION = re.compile(r"升[级級]|更新|新版|最新|现在|\b(?:upgrad|updat|latest|newe|now\b|since\b)", _FLAGS)
@@ -139,12 +145,7 @@ def tells_of_workaround(sentence: str) -> bool:
 
 
 def gives_advice(prose: str) -> bool:
-    advised = (
-        re.sub(r"[请請][问問帮教]|please (?:help|see|find)", "", each, flags=_FLAGS) for each in sentences_of(prose)
-    )
-    return any(
-        tells_of_workaround(each) or (_ADVICE.search(each) and not each.endswith(("?", "？"))) for each in advised
-    )
+    return any(tells_of_workaround(each) or _SUGGESTS.search(each) for each in sentences_of(prose))
 
 
 def _route_in(text: str) -> Route | None:

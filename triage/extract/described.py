@@ -5,6 +5,7 @@ import re
 
 from triage.domain.inputs import Shape
 from triage.extract.listing import Statement
+from triage.extract.torch_names import ACTIVATION, LAYER
 from triage.extract.wording import sentences_of
 
 _FLAGS = re.IGNORECASE | re.ASCII
@@ -45,16 +46,30 @@ def described_layer(prose: str, post: int, shapes: list[Shape]) -> Statement | N
     if "ConvTranspose" in kinds and "Conv" in kinds:
         kinds.remove("Conv")
     settings = {name: value for name, pattern in _SETTINGS.items() if (value := _setting(pattern, words))}
-    if len(kinds) != 1 or not (shapes or len(settings) > 1):
-        return None
     rank = re.search(r"(?:conv|pool|transpose)([123])d\b", words, _FLAGS)
     dimensions = int(rank[1]) if rank else 3 if shapes and len(shapes[0]) == 5 else 2
-    source = _resizing(settings, words) if kinds[0] == "Upsample" else _windowed(kinds[0], dimensions, settings, words)
+    if len(kinds) != 1 or not (shapes or len(settings) > 1):
+        source = _named(words, shapes[0]) if shapes and not kinds else None
+    else:
+        source = (
+            _resizing(settings, words) if kinds == ["Upsample"] else _windowed(kinds[0], dimensions, settings, words)
+        )
     if source is None:
         return None
-    return Statement(
-        ast.parse(source).body[0], post, repairs=(f"the layer that the post describes is read as {source}",)
-    )
+    note = f"the layer that the post describes is read as {source}"
+    return Statement(ast.parse(source).body[0], post, repairs=(note,))
+
+
+def _named(words: str, shape: Shape) -> str | None:
+    """One of PyTorch's layers, if its input's shape is all that it needs."""
+    names = set(re.findall(r"\bnn\.(\w+)", words, re.ASCII))
+    name = names.pop() if len(names) == 1 else ""
+    if re.fullmatch(r"(?:Log)?Softmax|GLU", name):
+        axis = re.search(r"(?:dim|axis) ?= ?(-?\d)", words)
+        return f"nn.{name}({axis[1] if axis else -1})"
+    if name.startswith(("LayerNorm", "RMSNorm", "BatchNorm", "InstanceNorm")) and LAYER.fullmatch(name):
+        return f"nn.{name}({shape[1 if name.endswith('d') else -1]})"
+    return f"nn.{name}()" if ACTIVATION.fullmatch(name) else None
 
 
 def _setting(pattern: str, words: str) -> tuple[int, ...]:

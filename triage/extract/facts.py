@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from triage.domain.products import PRODUCTS, TOOLKIT1, TOOLKIT2, TOOLKIT2_FIRST_PUBLISHED, product_of_chip
-from triage.domain.signature import Signature
+from triage.domain.signature import MISMATCH, Signature
 from triage.extract.versions import Mention
 from triage.extract.wording import asserted, clauses_of, says_it_fails, says_it_works, sentences_of
 
@@ -98,14 +98,18 @@ def needs_board(prose: str, signatures: Sequence[Signature]) -> bool:
     if any(signature.stage in ("load", "build") for signature in signatures):
         return False
     on_board = bool(_BOARD_LOG.search(prose))
+    # Wrong values that the simulator does not show can only have come from a board.
+    is_mismatch = any(signature.kind == MISMATCH for signature in signatures)
     for sentence in map(asserted, sentences_of(prose)):
         clauses = clauses_of(sentence)
         for index, clause in enumerate(clauses):
             # "On the board, the values are wrong": the verb may come in the next clause.
             places = (_ON_A_BOARD, _ON_THE_SIMULATOR)
             following = [each for each in clauses[index + 1 : index + 2] if not any(p.search(each) for p in places)]
+            following = [] if says_it_works(clause) and _ON_THE_SIMULATOR.search(clause) else following
             fails = says_it_fails(" ".join([clause, *following]))
             if fails and _ON_THE_SIMULATOR.search(clause) and not _ON_A_BOARD.search(clause):
                 return False
             on_board |= fails and bool(_ON_A_BOARD.search(clause))
+            on_board |= is_mismatch and says_it_works(clause) and bool(_ON_THE_SIMULATOR.search(clause))
     return on_board

@@ -17,6 +17,9 @@ _SEVERAL_OPERANDS = re.compile(
 )
 _TENSOR_NAME = re.compile(r"[xyzabqkv]\d?|.*(?:feat|input|skip|residual|identity|shortcut|mask|img|tensor).*")
 _LEAVES_TORCH = re.compile(r"\b(?:np|numpy|rknn\w*|cv2|onnx\w*|ort|plt)\b|\.(?:item|tolist|save)\(|allclose")
+_USES_NUMPY = re.compile(r"\b(?:np|numpy|cv2)\.|\.inference\(")
+_ONLY_TORCH = re.compile(r"\b(?:torch|nn|F)\.|\.(?:view|permute|unsqueeze|contiguous|chunk)\(|\b(?:keep)?dim=")
+_MAX_FRAGMENTS = 24
 _LIBRARIES = ("torch", "nn", "F", "math")
 _MAX_STATEMENTS = 400
 
@@ -47,7 +50,12 @@ def fragments_of(statements: list[Statement]) -> tuple[list[Statement], list[Fra
     rest = [replace(each, node=ast.Pass()) if at in tracer.flows else each for at, each in enumerate(statements)]
     used = {earlier for place, flow in tracer.flows.items() for earlier in flow.places - {place}}
     ends = (place for place in tracer.flows if place not in used and not _is_about_shape(statements[place].node))
-    return rest, list(filter(None, map(tracer.fragment, ends)))
+    fragments = list(filter(None, map(tracer.fragment, list(ends)[:_MAX_FRAGMENTS])))
+    sources = [ast.unparse(each.node) for each in statements]
+    if any(map(_USES_NUMPY.search, sources)):
+        # Arrays have many of a tensor's methods, and work on the outputs is no part of the model.
+        fragments = [each for each in fragments if _ONLY_TORCH.search(tracer.source_of(each, sources))]
+    return rest, fragments
 
 
 class _Tracer:
@@ -81,6 +89,7 @@ class _Tracer:
                 call.func = ast.Attribute(ast.Name("self", ast.Load()), f"layer{len(members) - 1}", ast.Load())
             elif self._computes(call):
                 labels.append(last_name(call.func))
+        labels += ["slice" for node in nodes for part in ast.walk(node) if _is_slicing(part)]
         last = nodes[-1]
         results = [ast.unparse(last.value)] if isinstance(last, ast.Expr) else _bound_by(last)
         if not (labels and results):
@@ -92,6 +101,12 @@ class _Tracer:
         source += [f"        {line}" for line in (*body, f"return {', '.join(results)}")]
         label = " + ".join(list(dict.fromkeys(labels))[:3])
         return Fragment(label, "\n".join(source), inputs, (*places[::-1], *layers.values()))
+
+    def source_of(self, fragment: Fragment, sources: list[str]) -> str:
+        """Its lines, and the functions that they call."""
+        called = {root_name(call) for place in fragment.places for call in calls_in(self._statements[place].node)}
+        functions = (place for place, each in enumerate(self._statements) if getattr(each.node, "name", "") in called)
+        return "\n".join(sources[place] for place in (*fragment.places, *functions))
 
     def _read(self, node: ast.stmt, place: int) -> None:
         read = [each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)]
@@ -116,7 +131,7 @@ class _Tracer:
 
     def _operands(self, node: ast.stmt) -> list[str]:
         """Names that stand where a tensor must, in the order in which they are written."""
-        found: list[ast.expr] = []
+        found = [part.value for part in ast.walk(node) if isinstance(part, ast.Subscript) and _is_slicing(part)]
         for call in calls_in(node):
             is_module = is_layer(call.func) or (isinstance(call.func, ast.Name) and call.func.id in self._layers)
             if is_module or self._computes(call):
@@ -153,6 +168,11 @@ def _is_tensor_method(call: ast.Call) -> bool:
     takes_text = any(isinstance(getattr(each, "value", None), str) for each in call.args)
     is_bare_split = last_name(call.func) == "split" and not (call.args or call.keywords)
     return last_name(call.func) in TENSOR_METHODS and not (takes_text or is_bare_split)
+
+
+def _is_slicing(node: ast.AST) -> bool:
+    """As in `x[:, ::2]`, which no list takes."""
+    return any(isinstance(each, ast.Slice) for each in getattr(getattr(node, "slice", None), "elts", ()))
 
 
 def _makes_layer(value: ast.expr | None) -> bool:

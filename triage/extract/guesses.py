@@ -45,6 +45,9 @@ _BY_NAME: tuple[tuple[str, int | float | bool | str], ...] = (
     (r"class", 10),
     (r"(img|image|im|crop).*(size|sz)|^size$|height|width|^[hw]$|res", 32),
 )
+# Arguments that are layers themselves.
+_PARTS = ((r"act(?:ivation)?_(?:layer|fn|cls)", "nn.ReLU"), (r"norm_(?:layer|fn|cls)", "nn.BatchNorm2d"))
+_LIST_LENGTH = 4
 _IS_NUMBER = r"`?\s?(?:=|:|：|is|of|为|是|取)\s?(\d{1,6}(?:\.\d{1,9})?)(?![\dx×*])"
 _DEFAULT_SIZE = 8
 # If the suggested values do not work, every size is tried at each of these.
@@ -66,6 +69,10 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
     called = {node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
     called |= {base.id for node in nodes for base in getattr(node, "bases", []) if isinstance(base, ast.Name)}
     called |= {name for name in names if name in STOCK}
+    parts = {name: source for name in names for words, source in _PARTS if re.fullmatch(words, name)}
+    for name, source in sorted(parts.items()):
+        certain.append(Guess(name, f"from torch import nn\n{name} = {source}", f"{name} = {source}, a guess"))
+    names = names - parts.keys()
     for name in sorted((names & called) - _IMPORTS.keys()):
         module = (
             "onnx.helper" if name.startswith("make_") else "torch.nn" if name[0].isupper() else "torch.nn.functional"
@@ -75,6 +82,8 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
         certain.append(Guess(name, *found))
     unknown = sorted(names - called - _IMPORTS.keys())
     members = {name: sorted(_members(name, nodes)) for name in unknown}
+    lists = {each.id for node in nodes for each in _taken_apart(node) if isinstance(each, ast.Name)}
+    lists = {name for name in lists if re.search(r"s$|list$", name)}
     from_shapes = _from_shapes(set(unknown), code, shapes)
 
     def value(name: str, size: int | None) -> tuple[object, str]:
@@ -87,6 +96,7 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
     def guess(name: str, size: int | None) -> Guess:
         if not members[name]:
             found, origin = value(name, size)
+            found = [found] * _LIST_LENGTH if name in lists else found
             return Guess(name, f"{name} = {found!r}", f"{name} = {found!r}, {origin}")
         fields = ", ".join(f"{member}={value(member, size)[0]!r}" for member in members[name])
         source = f"import types\n{name} = types.SimpleNamespace({fields})"
@@ -96,6 +106,13 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
     sizes = (None, *(shape[axis] for shape in shapes[:2] if len(shape) > 1 for axis in (1, -1)), *_OTHER_SIZES)
     choices = {tuple(guess(name, size) for name in unknown): None for size in sizes}
     return [[*certain, *choice] for choice in choices]
+
+
+def _taken_apart(node: ast.AST) -> list[ast.expr]:
+    """What the node indexes, measures or loops over."""
+    if isinstance(node, ast.Call) and last_name(node.func) in ("len", "zip", "enumerate", "sum"):
+        return node.args
+    return [node.value] if isinstance(node, ast.Subscript) else [node.iter] if hasattr(node, "iter") else []
 
 
 def _members(name: str, nodes: list[ast.AST]) -> set[str]:

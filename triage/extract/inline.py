@@ -10,7 +10,8 @@ from triage.extract.torch_names import LAYER, TENSOR_METHODS
 from triage.extract.wording import clauses_of
 
 _CALL = re.compile(
-    r"(?<![\w.])(?P<target>(?:self\.)?[A-Za-z_]\w{0,40} ?= ?)?(?P<name>\.?[A-Za-z_]\w{0,40}(?:\.\w{1,40}){0,4})\(",
+    r"(?<![\w.])(?P<target>(?:self\.)?[A-Za-z_]\w{0,40} ?= ?)?"
+    r"(?P<name>\.?[A-Za-z_]\w{0,40}(?:\.\w{1,40}){0,4})(?:\(|\[(?=:|\.\.\.))",
     re.ASCII,
 )
 _NEXT_CALL = re.compile(r"(?:\.\w{1,40})?\(", re.ASCII)
@@ -65,6 +66,7 @@ def _pieces(line: str, classes: Collection[str]) -> Iterator[tuple[int, int, ast
         name = match["name"]
         owner, _, method = name.rpartition(".")
         is_method = "." in name and method in TENSOR_METHODS and "." not in owner and owner not in _NOT_TENSORS
+        is_method |= match[0].endswith("[") and match.start() in spans
         is_bare = name in classes or bool(LAYER.fullmatch(name))
         if match.start() < covered or not (is_method or is_bare or owner.partition(".")[0] in _LIBRARIES):
             continue

@@ -110,7 +110,7 @@ class _Reader:
 
     def _read_words(self, line: str) -> None:
         statements = self.listing.statements
-        inline = code_within(line, self._classes) if "(" in line and not is_log_line(line) else []
+        inline = code_within(line, self._classes) if re.search(r"[(\[]", line) and not is_log_line(line) else []
         if self._open and not inline and _LOOKS_BACK.match(line) and not _LOOKS_AHEAD.search(line):
             statements[-self._open :] = [replace(s, remarks=f"{s.remarks}\n{line}") for s in statements[-self._open :]]
         elif not inline:

@@ -52,7 +52,18 @@ class Portable(ast.NodeTransformer):
         node.returns = None
         for parameter in (each for each in ast.walk(node.args) if isinstance(each, ast.arg)):
             parameter.annotation = None
+        self._drop_checkpoints(node)
         return self._undecorated(node)
+
+    def _drop_checkpoints(self, function: ast.FunctionDef) -> None:
+        """Leaves out the lines that read a checkpoint, and those that use what they read."""
+        loaded: set[str] = set()
+        for place, part in enumerate(function.body):
+            nodes = list(ast.walk(part))
+            if not isinstance(part, ast.Return) and any(dotted(each) in {"torch.load", *loaded} for each in nodes):
+                loaded.update(each.id for each in getattr(part, "targets", ()) if isinstance(each, ast.Name))
+                function.body[place] = ast.Pass()
+                self.repairs.append(f"{function.name}() does not read its checkpoint")
 
     def _undecorated(self, node: ast.ClassDef | ast.FunctionDef) -> ast.AST:
         kept = (each for each in node.decorator_list if last_name(getattr(each, "func", each)) in _KEPT_DECORATORS)

@@ -1,5 +1,6 @@
 """Everything that can be read from a report without running anything."""
 
+import ast
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from triage.extract.candidates import Candidate, candidates_in
 from triage.extract.claims import Said, claims_in, gives_advice, route_claims
 from triage.extract.listing import MAX_STATEMENTS, Listing, read_listing
 from triage.extract.rknn_calls import Conversion, read_conversion
-from triage.extract.shapes import as_inputs, mentioned_shapes
+from triage.extract.shapes import as_inputs, mentioned_shapes, shapes_in_code
 from triage.extract.symptoms import Symptom, asides_in, symptoms_in, troubled_operators
 from triage.extract.tensorflow_loading import Loading, read_loading
 from triage.extract.versions import mentions_in
@@ -89,7 +90,9 @@ def read(report: Report) -> Reading:
     )
     claims = (*_distinct_claims(said), *route_claims(f"{own_prose}\n{comments}", reported.product, reported.version))
 
-    shapes = as_inputs(conversion.input_sizes + mentioned_shapes(prose) + mentioned_shapes(comments, is_comment=True))
+    in_code = shapes_in_code(each.node for each in statements if not isinstance(each.node, ast.ClassDef))
+    shapes = as_inputs(conversion.input_sizes + mentioned_shapes(prose)) + in_code
+    shapes = list(dict.fromkeys(shapes + as_inputs(mentioned_shapes(comments, is_comment=True))))
     shapes = list(map(tuple, given.input_shapes)) if given.input_shapes else shapes
     candidates = tuple(_as_given(each, given) for each in candidates_in(telling, conversion, shapes))
     ends = tuple(accumulate(len(listing.text) + 1 for listing in listings))

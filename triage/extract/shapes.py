@@ -1,11 +1,14 @@
 """Tensor shapes that a post mentions: in words, in logs, or by printing a tensor."""
 
+import ast
 import math
 import re
+from collections.abc import Iterable
 
 from triage.domain.inputs import Shape
 from triage.extract.pasting import without_numbers
 from triage.extract.printed import printed_tensors
+from triage.extract.syntax import calls_in, last_name, literal
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _BATCH = r"(?:batch(?:_size)?|bs|none|[nb?]|-1)"
@@ -56,6 +59,14 @@ def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
             ranked.append((rank, start, shape))
         previous = end
     return list(dict.fromkeys(shape for _, _, shape in sorted(ranked)))[:_MAX_SHAPES]
+
+
+def shapes_in_code(nodes: Iterable[ast.AST]) -> list[Shape]:
+    """Those of the tensors that it makes, as with `torch.randn(1, 3, 8, 8)`."""
+    made = (call for node in nodes for call in calls_in(node) if last_name(call.func) in ("rand", "randn"))
+    sizes = ([literal(each, {}) for each in getattr(call.args[0], "elts", call.args)] for call in made if call.args)
+    shapes = [tuple(each) for each in sizes if len(each) > 1 and all(isinstance(n, int) and n > 0 for n in each)]
+    return [shape for shape in shapes[:_MAX_SHAPES] if math.prod(shape) <= _MAX_ELEMENTS]
 
 
 def as_inputs(shapes: list[Shape]) -> list[Shape]:

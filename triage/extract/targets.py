@@ -60,6 +60,7 @@ class _Classes:
             if isinstance(statement.node, ast.ClassDef):
                 self.nodes[statement.node.name], self.places[statement.node.name] = statement.node, place
         self.modules = [name for name in self.nodes if self._is_module(name)]
+        self.modules = [name for name in self.modules if not name.endswith(("Loss", "Criterion"))] or self.modules
         self.factories: dict[str, ast.FunctionDef] = {}
         for place, statement in enumerate(script.statements):
             if isinstance(statement.node, ast.FunctionDef) and self._returns_module(statement.node):

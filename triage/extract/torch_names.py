@@ -5,14 +5,17 @@ import re
 
 from triage.extract.syntax import dotted, last_name
 
+ACTIVATION = re.compile(
+    r"(?:Leaky|P|R)?ReLU|ReLU6|[CGS]?ELU|SiLU|Mish|(?:Log)?Sigmoid|Tanh|Softplus|Softsign|Hard(?:swish"
+    r"|sigmoid|tanh|shrink)"
+)
 LAYER = re.compile(
     r"(?:Conv(?:Transpose)?|(?:Adaptive)?(?:Max|Avg)Pool|MaxUnpool|LPPool|(?:Batch|Instance)Norm|Dropout"
     r"|(?:Zero|Constant|Reflection|Replication|Circular)Pad|Upsampling(?:Bilinear|Nearest))[123]d"
     r"|Sequential|Linear|Bilinear|Embedding|Identity|Flatten|Unflatten|Fold|Unfold|Dropout|Upsample|Pixel(?:S"
     r"|Uns)huffle"
     r"|ChannelShuffle|(?:Layer|Group|RMS|LocalResponse)Norm|(?:LSTM|GRU|RNN)(?:Cell)?|MultiheadAttention"
-    r"|Transformer(?:En|De)coderLayer|(?:Leaky|P|R)?ReLU|ReLU6|[CGS]?ELU|GLU|SiLU|Mish|(?:Log)?Sigmoid|Tanh"
-    r"|(?:Log)?Softmax|Softmax2d|Softplus|Softsign|Hard(?:swish|sigmoid|tanh|shrink)|CosineSimilarity"
+    r"|Transformer(?:En|De)coderLayer|GLU|(?:Log)?Softmax|Softmax2d|CosineSimilarity|" + ACTIVATION.pattern
 )
 TENSOR_METHODS = frozenset(
     "abs add amax amin argmax argmin argsort bmm ceil chunk clamp clip contiguous cos cumsum div exp expand expand_as "

@@ -31,7 +31,7 @@ _FAILS = re.compile(
     r"[报報出][错錯]|[错錯][误誤]|失[败敗]|[异異]常|不行|不能|无法|無法|不了|不[过過]去|不支[持援]|不正常"
     r"|不[对對]|不成功|不可以|"
     r"(?<![没沒])有[问問][题題]|卡[死住]|[挂掛][了掉]|[❌✗✘]|"
-    r"遇到|[复復][现現]|依然|仍然|依旧|还是|還是|还有|存在|一样|同样|[报報]\S{0,6}[错錯]|的错|"
+    r"遇到|又出[现現]|[复復][现現]|依然|仍然|依旧|还是|還是|还有|存在|一样|同样|[报報]\S{0,6}[错錯]|的错|"
     r"\b(?:fail\w*|errors?|broken?|breaks?|bugs?|wrong|still|same|regress\w*|throws?|raises?|hangs?|stops?|stopped|"
     r"happens?|occurs?|reproduc\w+|persists?|see (?:this|it)|reject\w*|refus\w+|dies|died|unsupported|affected|"
     r"cannot|can't|won't|unable|"
@@ -46,7 +46,8 @@ _ALL_WELL = re.compile(
     r"\b(?:no longer|not|never|\w+n't|cannot) (?:fail|crash|happen|occur|reproduc|affect|abort|throw)\w*|"
     r"\b(?:error|problem|issue|crash|bug) (?:is|has|was) gone\b|\bstill (?:work(?:s|ed)|fine|ok|good|builds"
     r"|converts)\b|"
-    r"(?:还是|依然|仍然|一样)(?:正常|可以|好的|能用)|\bsame (?:results?|outputs?|values)\b|[结結]果一[样樣]",
+    r"(?:还是|依然|仍然|一样)(?:正常|可以|好的|能用)|\bsame (?:results?|outputs?|values)\b|\b(?:no longer|not"
+    r"|n't) (?:has|have|shows?|see) th\w+(?: (?:bug|error))?|[结結]果一[样樣]",
     _FLAGS,
 )
 _WORKS = re.compile(
@@ -67,6 +68,11 @@ _SUPPOSED = re.compile(
     r"\b(?:if(?! (?:I|we|you) (?!get|see|find))|whether|in case|to avoid|should(?: not|n't))\b[^,.;\n]*",
     _FLAGS,
 )
+_CLAUSE_END = re.compile(
+    r"[，；;]|,(?:\s|(?=[^\x00-\x7f]))|(?=\b(?:but|while|whereas|however|though)\b|但是?|不[过過](?!去)|可是|而)",
+    _FLAGS,
+)
+_BRACKETED = re.compile(r"(?<=\w)\((?:[^()]|\([^()]{0,80}\)){0,200}\)|[(\[（][\d,， ]{3,60}[)\]）]", re.ASCII)
 _LOG_LINE = re.compile(r"[EWIDT] (?:\w+:|[A-Z ]{2}|[A-Z][a-z]|rknn)|File \"")
 _VALUE_ALONE = re.compile(r"[-*` ]*[vV]?\d\.\d[\w.+-]*`?")
 _ONLY_NUMBERS = re.compile(r"`+|[\[\s]*[-\d.e+]+[,\s][-\d.e+,\s\[\]]*")
@@ -122,7 +128,8 @@ def sentences_of(prose: str) -> list[str]:
 
 
 def clauses_of(sentence: str) -> list[str]:
-    pattern = (
-        r"[，；;]|,(?:\s|(?=[^\x00-\x7f]))|(?=\b(?:but|while|whereas|however|though)\b|但是?|不[过過](?!去)|可是|而)"
-    )
-    return [clause for clause in re.split(pattern, sentence, flags=_FLAGS) if clause.strip()]
+    # The commas of a call or a shape part nothing.
+    masked = _BRACKETED.sub(lambda found: found[0].replace(",", "_").replace("，", "_"), sentence)
+    cuts = [0, *(end for found in _CLAUSE_END.finditer(masked) for end in found.span()), len(sentence)]
+    parts = (sentence[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    return [part for part in parts if part.strip()]

@@ -15,6 +15,18 @@ from .snippet import Execution, first_that_works
 from .torch_inputs import batches_only, call_of, flatten, guessed_inputs, inputs_of_shapes
 
 
+class _WithNumbers(torch.nn.Module):  # type: ignore[misc]
+    """Keeps forward()'s plain arguments as they are, where the exporter would make inputs of them."""
+
+    def __init__(self, module: Any, arguments: Tuple[Any, ...]) -> None:
+        super().__init__()
+        self.module, self.arguments = module, arguments
+
+    def forward(self, *tensors: Any) -> Any:
+        waiting = iter(tensors)
+        return self.module(*(next(waiting) if flatten(each) else each for each in self.arguments))
+
+
 def warm_up() -> None:
     # Only imports: one threaded operation here would hang every child.
     import torch.onnx  # noqa: F401
@@ -116,5 +128,7 @@ def _checked(module: Any, arguments: Tuple[Any, ...], is_posted: bool) -> Tuple[
 def _export(module: Any, arguments: Tuple[Any, ...], opset: int) -> int:
     # The tracing exporter is the one that every toolkit's own torch has.
     legacy = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    if any(isinstance(each, (int, float)) for each in arguments):
+        module, arguments = _WithNumbers(module, arguments).eval(), tuple(filter(flatten, arguments))
     torch.onnx.export(module, _copy(arguments), "model.onnx", opset_version=opset, **legacy)
     return opset
