@@ -105,7 +105,7 @@ def _post_of(target: Target, script: Script) -> int:
 
 def _remarks(target: Target, script: Script, uses: Counter[int]) -> list[str]:
     """The nearest first, and last those at code that it shares with another model."""
-    places = sorted(target.places[::-1], key=lambda place: uses[place])
+    places = sorted(target.places, key=lambda place: -uses[place])[::-1]
     remarks = (script.statements[place].remarks for place in places)
     lines = dict.fromkeys(line[:_REMARK_LENGTH] for text in remarks for line in reversed(text.split("\n")) if line)
     return list(lines)[:_MAX_REMARKS]

@@ -72,7 +72,21 @@ class Script:
                 wanted += more - seen
                 seen |= more
         stars = {place for place, source in enumerate(self.sources) if source.endswith("import *")}
-        return Slice(sorted(kept | stars, key=lambda place: self._order(place, at)), undefined)
+        return Slice(self._in_order(sorted(kept | stars, key=lambda place: self._order(place, at))), undefined)
+
+    def _in_order(self, places: list[int]) -> list[int]:
+        """Moves what is posted after its first use to just before that."""
+        ordered: dict[int, None] = {}
+        waiting, opened, kept = places[::-1], set(), set(places)
+        while waiting:
+            place = waiting[-1]
+            if place in opened:
+                ordered.setdefault(waiting.pop())
+                continue
+            opened.add(place)
+            needed = {self.binding(name, place) for name in self._reads[place][0]}
+            waiting += sorted(kept.intersection(needed) - opened, reverse=True)
+        return list(ordered)
 
     def _order(self, place: int, at: int) -> tuple[int, int]:
         is_import = isinstance(self.statements[place].node, ast.Import | ast.ImportFrom)

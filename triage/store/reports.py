@@ -35,7 +35,9 @@ def save_report(connection: Connection, report: Report) -> int:
     if known:
         report_id = int(known.id)
         old_posts = connection.scalar(select(func.count()).where(posts.c.report_id == report_id)) or 0
-        customer_replied = known.state == ReportState.WAITING and len(report.posts) > old_posts
+        customer_replied = known.state == ReportState.WAITING and any(
+            post.author in (None, report.posts[0].author) for post in report.posts[old_posts:]
+        )
         state = ReportState.UNANSWERED if customer_replied else known.state
         connection.execute(reports.update().where(reports.c.id == report_id), {**fields, "state": state})
         for table in (posts, attachments):
@@ -81,9 +83,20 @@ def with_what_is_known(connection: Connection, report: Report) -> Report:
         known = load_report(connection, known_id)
         shorter, longer = sorted((_text_of(known), _text_of(report)), key=len)
         fewer, more = sorted((set(known.attachments.values()), set(report.attachments.values())), key=len)
-        if longer.startswith(shorter) and fewer <= more:
+        if (
+            known.posts
+            and longer.startswith(shorter)
+            and fewer <= more
+            and _may_be_one(known.posts[0], report.posts[0])
+        ):
             return _continued(known, report)
     return report
+
+
+def _may_be_one(one: Post, other: Post) -> bool:
+    """People post the same words again, on another day or site."""
+    pairs = ((one.author, other.author), (one.posted_on, other.posted_on))
+    return all(mine == theirs for mine, theirs in pairs if mine and theirs)
 
 
 def _continued(known: Report, new: Report) -> Report:
@@ -124,7 +137,7 @@ def content_digest(report: Report) -> str:
 
 
 def _opening_digest(report: Report) -> str:
-    return digest(_text_of(report)[:_DISTINCTIVE_LENGTH].encode())
+    return digest(_text_of(replace(report, posts=report.posts[:1]))[:_DISTINCTIVE_LENGTH].encode())
 
 
 def _text_of(report: Report) -> str:

@@ -33,7 +33,7 @@ def attachment_entries(lab: Lab, name: str, files: Mapping[str, bytes], reading:
     if suffix in _UNUSABLE:
         raise ModelError(_UNUSABLE[suffix])
     if suffix in tensorflow_models.SUFFIXES:
-        return tensorflow_file_entries(lab, name, data, reading)
+        return tensorflow_file_entries(lab, name, data, reading, arrays_in(files))
     if suffix in torchscript_intake.SUFFIXES:
         return torchscript_intake.torchscript_entries(lab, name, data, reading, arrays_in(files))
     fed = fed_inputs(parse_model(data))
