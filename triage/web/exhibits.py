@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from triage.domain import tensors
+from triage.domain.bug import Role
 from triage.domain.graphs import parse_model
 from triage.domain.options import Options
 from triage.domain.products import version_key
@@ -20,7 +21,7 @@ from triage.web.heatmaps import Mismatch, mismatch_of
 
 # Anything larger would slow the page down, and is in the download.
 _MAX_BLOB = 4 << 20
-_MAX_DRAWN, _MAX_OUTPUTS, _MAX_LOGS = 4, 8, 5
+_MAX_DRAWN, _MAX_OUTPUTS, _MAX_LOGS = 4, 16, 5
 _LOG_LINES, _MAX_TEXT = 60, 12_000
 _WITH_A_LOG = [outcome for outcome in Outcome if outcome is not Outcome.PASS]
 
@@ -58,21 +59,29 @@ def exhibits_of(connection: Connection, bug: Document) -> Exhibits:
     rows = evidence.reproducer_rows(connection, list(reproducers))
     runs = _most_telling_first(evidence.last_runs(connection, list(reproducers), _WITH_A_LOG), bug)
     logged = _one_of_each_kind(runs)
-    wrong_run = next((run for run in runs if run.outcome == Outcome.MISMATCH), None)
-    outputs = (rows[wrong_run.reproducer_id].expected, wrong_run.outputs) if wrong_run else ([], [])
-    expected, actual = (ids[:_MAX_OUTPUTS] for ids in outputs)
     files = {each["id"]: _files_to_show(each, rows[each["id"]]) for each in smallest[:_MAX_DRAWN]}
-    wanted = [*expected, *actual, *(run.log_id for run in logged), *(i for ids in files.values() for i in ids.values())]
+    wanted = [*(run.log_id for run in logged), *(blob_id for ids in files.values() for blob_id in ids.values())]
     blobs = evidence.small_blobs(connection, wanted, _MAX_BLOB)
-    mismatch = None
-    if all(blob_id in blobs for blob_id in (*expected, *actual)):
-        mismatch = mismatch_of(*([tensors.decode(blobs[blob_id]) for blob_id in ids] for ids in (expected, actual)))
     models = [
         _model(each, rows[each["id"]], {name: blobs[i] for name, i in files.get(each["id"], {}).items() if i in blobs})
         for each in smallest
     ]
     logs = [Log(run, describe(run), _end_of(blobs.get(run.log_id, b""))) for run in logged]
-    return Exhibits(models, logs, wrong_run, mismatch)
+    wrong = [run for run in runs if run.outcome == Outcome.MISMATCH]
+    # An original first: explanations are of its outputs, and a minimized one has too few values to show a pattern.
+    original = next((run for run in wrong if reproducers[run.reproducer_id]["role"] == Role.ORIGINAL), None)
+    for run in filter(None, (original, *wrong[:1])):
+        if mismatch := _mismatch(connection, rows[run.reproducer_id].expected, run.outputs):
+            return Exhibits(models, logs, run, mismatch)
+    return Exhibits(models, logs, original, None)
+
+
+def _mismatch(connection: Connection, expected: list[str], actual: list[str]) -> Mismatch | None:
+    sides = expected[:_MAX_OUTPUTS], actual[:_MAX_OUTPUTS]
+    blobs = evidence.small_blobs(connection, [*sides[0], *sides[1]], _MAX_BLOB)
+    if any(blob_id not in blobs for side in sides for blob_id in side):
+        return None
+    return mismatch_of(*([tensors.decode(blobs[blob_id]) for blob_id in side] for side in sides))
 
 
 def describe(run: Row[Any]) -> str:
