@@ -20,7 +20,7 @@ _URGENCY = (
     *(Status.REGRESSED, Status.OPEN, Status.FLAKY, Status.PARTLY_FIXED, Status.FIXED),
     *(Status.NEEDS_INFO, Status.NEEDS_RUNNER, Status.NOT_REPRODUCED, Status.NOT_A_BUG),
 )
-NEEDS = ("answer", "claim", "draft", "duplicate")
+NEEDS = ("claim", "draft", "answer", "duplicate")
 # An imported folder and a probe have nobody to answer.
 _FROM_A_PERSON = reports.c.key.not_like("folder:%") & reports.c.key.not_like("probe:%")
 

@@ -19,7 +19,7 @@ from triage.advise.wording import Language, ask_text
 from triage.settings import Settings
 from triage.store.actions import record_action
 from triage.store.database import Database
-from triage.web import sentences, vocabulary
+from triage.web import elsewhere, sentences, vocabulary
 from triage.web.language import LANGUAGE_COOKIE, LANGUAGES, language_of, translations
 
 STATIC = Path(__file__).with_name("static")
@@ -100,8 +100,7 @@ def _environment(language: Language) -> jinja2.Environment:
         moment=_moment,
         pairs=lambda values: [(value, value) for value in values],
         shape=lambda sizes: "×".join(map(str, sizes)) or "()",
-        # For a text from elsewhere in triage, which the catalogue may happen to have.
-        known=lambda text: text and _(text),
+        known=partial(elsewhere.translated, _),
     )
     environment.tests["address"] = lambda text: bool(re.match(r"https?://\S+\Z", text))
     return environment

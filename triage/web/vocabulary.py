@@ -122,17 +122,3 @@ NAMES = {
         "toolkit": translatable("This points to the toolkit."),
     },
 }
-
-# Texts that other parts of triage write in English, and that are common enough to translate.
-FROM_ELSEWHERE = (
-    translatable("wrong values"),
-    translatable("wrong output shape"),
-    translatable("wrong number of outputs"),
-    translatable("NaN or infinite values"),
-    translatable("quantization loss"),
-    translatable("the inputs are random values"),
-    translatable("the same model"),
-    translatable("pasted text"),
-    translatable("All bugs"),
-    translatable("Running and confirming"),
-)

@@ -21,6 +21,9 @@ _HEAD, _TAIL = 20_000, 60_000
 _CHATTER = re.compile(r"^[DIW] (?!.*(?:Error|Exception| E )).*\n", re.MULTILINE)
 _MAX_FAILURES = 3
 _CANDIDATES = 100
+_MAX_OPERATORS = 8
+# One part of a signature counts for more than all operators together.
+_A_PART = _MAX_OPERATORS + 1
 # With more words than this it is a post, most of whose words are beside the point.
 _QUERY_WORDS = 12
 _POST_CHARACTERS, _POST_WORDS = 4000, 30
@@ -46,7 +49,7 @@ def search(database: Database, text: str, limit: int) -> list[Document]:
     failures = [failure.signature for failure in failures_in(text)[:_MAX_FAILURES]]
     if not (words or failures):
         raise InputError("There is nothing to search for. Give some words, an operator or an error message.")
-    operators = [(onnx_name(op) or op).lower() for op in operators_spoken_of(text[:_POST_CHARACTERS])][:8]
+    operators = [(onnx_name(op) or op).lower() for op in operators_spoken_of(text[:_POST_CHARACTERS])][:_MAX_OPERATORS]
     with database.read() as connection:
         hits = [hit for failure in failures for hit in _by_failure(connection, failure, operators)]
         if len(words) <= _QUERY_WORDS:
@@ -70,22 +73,26 @@ def _what_tells(text: str) -> str:
 def _by_failure(connection: Connection, failure: Signature, spoken_of: list[str]) -> list[tuple[int, Match]]:
     """Names, numbers and paths differ from one model to the next, so only the signature is looked for."""
     operators = [(onnx_name(op) or op).lower() for op in failure.ops[:4]] or spoken_of
-    parts = terms_of_signature(failure)
     # An exception's name alone makes no two errors alike, but of a crash there is no more to go by.
-    wanted = [Wanted(term, int(weight > 1 or failure.is_crash), 2 * weight) for term, weight in parts.items()]
-    wanted += [Wanted(operator, 0, 3) for operator in dict.fromkeys(operators)]
-    candidates = [hit.bug_id for hit in index.matching(connection, wanted, 1, _CANDIDATES)]
-    known = index.signatures(connection, candidates)
+    wanted = [
+        Wanted(term, _A_PART if weight > 1 or failure.is_crash else 0, 2 * weight)
+        for term, weight in terms_of_signature(failure).items()
+    ]
+    wanted += [Wanted(operator, 1, 3, IN_THE_FAULT) for operator in dict.fromkeys(operators)]
+    candidates = index.matching(connection, wanted, _A_PART, _CANDIDATES)
+    known = index.signatures(connection, [hit.bug_id for hit in candidates])
     hits = []
-    for bug_id in candidates:
-        borne_out = [each for each in known.get(bug_id, ()) if failure.bears_out(each)]
-        # A bare crash or a stock message is the same error only at the same place and operator.
-        pinned = any(
-            each.function and each.function == failure.function and each.ops and failure.ops for each in borne_out
-        )
-        sure = pinned or (not failure.is_generic and any(not each.is_generic for each in borne_out))
-        hits.append((bug_id, Match.SAME_ERROR if sure else Match.SIMILAR_ERROR))
+    for bug_id, covered in candidates:
+        same = any(_is_same(failure, each, bool(covered % _A_PART)) for each in known.get(bug_id, ()))
+        hits.append((bug_id, Match.SAME_ERROR if same else Match.SIMILAR_ERROR))
     return hits
+
+
+def _is_same(pasted: Signature, known: Signature, shares_an_operator: bool) -> bool:
+    """A stock message also takes the operator. A bare crash is never sure to be the same."""
+    if not pasted.bears_out(known):
+        return False
+    return not (pasted.is_generic or known.is_generic) or (shares_an_operator and bool(pasted.words and known.words))
 
 
 def _by_words(connection: Connection, words: list[Word], limit: int) -> list[tuple[int, Match]]:

@@ -85,7 +85,8 @@ def request_page(visit: Visit, number: Number) -> Response:
     with visit.database.read() as connection:
         bugs = list(documents(connection, evidence.bugs_of(connection, report)).values()) if report else []
     bugs += [find_bug(visit, asked_for)] if asked_for else []
-    return visit.page("request.html", request=request, bugs=bugs, report=report)
+    steps = re.search(r": ([0-9]+)/([0-9]+)$", request["progress"])
+    return visit.page("request.html", request=request, bugs=bugs, report=report, steps=steps)
 
 
 def _render_form(visit: Visit, fields: Fields, error: str = "") -> Response:
