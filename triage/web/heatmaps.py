@@ -121,14 +121,18 @@ def _heat_map(name: str, plane: Array, low: float, high: float, colours: Array) 
     picture = io.BytesIO()
     Image.fromarray(pixels).save(picture, "PNG")
     labels = [
-        Label(row, column, _brief(float(value)), bool(depth[row, column] > 0.55))
+        Label(row, column, _brief(float(value), min(1, max(abs(low), abs(high)))), bool(depth[row, column] > 0.55))
         for (row, column), value in (np.ndenumerate(plane) if max(plane.shape) <= _MAX_LABELLED else ())
     ]
     address = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
     return HeatMap(name, plane.shape[0], plane.shape[1], address, labels, low, high)
 
 
-def _brief(value: float) -> str:
-    if not math.isfinite(value) or abs(value) >= 10_000:
-        return f"{value:.0e}".replace("e+0", "e")
-    return "0" if abs(value) < 0.005 else f"{value:.{2 if abs(value) < 10 else 1 if abs(value) < 100 else 0}f}"
+def _brief(value: float, scale: float) -> str:
+    """`scale` is the size of the values beside it. What is nothing against that is written as 0."""
+    size = abs(value)
+    if size <= scale / 200:
+        return "0"
+    if not 0.005 <= size < 10_000:
+        return f"{value:.0e}".replace("e+0", "e").replace("e-0", "e-")
+    return f"{value:.{2 if size < 10 else 1 if size < 100 else 0}f}"

@@ -53,7 +53,9 @@ def search(database: Database, text: str, limit: int) -> list[Document]:
     with database.read() as connection:
         hits = [hit for failure in failures for hit in _by_failure(connection, failure, operators)]
         if len(words) <= _QUERY_WORDS:
-            hits += _by_words(connection, words, limit)
+            by_words = _by_words(connection, words, limit)
+            # To have all the words of an error is not to have that error.
+            hits += [(bug_id, Match.SOME_WORDS if failures else match) for bug_id, match in by_words]
         elif not any(match is Match.SAME_ERROR for _, match in hits):
             hits += _by_post(connection, words, operators, is_log=bool(failures), limit=limit)
         best: dict[int, Match] = {}

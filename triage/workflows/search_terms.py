@@ -11,7 +11,7 @@ from triage.domain.signature import Signature
 from triage.store.verdicts import Document
 
 # How much a term says of a bug, by where it stands.
-_IN_THE_TITLE, IN_THE_FAULT, _IN_WHAT_WAS_SAID = 4, 3, 1
+_IN_THE_SMALLEST_MODEL, _IN_THE_TITLE, IN_THE_FAULT, _IN_WHAT_WAS_SAID = 5, 4, 3, 1
 _MAX_TERMS_OF_A_BUG = 2000
 _MAX_TERM = 80
 
@@ -123,14 +123,19 @@ def texts_of(document: Document, signatures: list[Signature], said: str) -> list
     reproducers, reports = document["reproducers"], document["reports"]
     fault = [document["status"], *(report["title"] for report in reports)]
     fault += [text for each in signatures for text in (str(each), each.family, *each.ops)]
-    fault += [op for each in reproducers if each["minimized"] or len(each["ops"]) <= 3 for op in each["ops"]]
+    fault += [op for each in reproducers if len(each["ops"]) <= 3 for op in each["ops"]]
     fault += [op for report in reports for op in report["operators"]]
     other = [document["description"], *(note["text"] for note in document["notes"])]
     other += [each["summary"] for each in document["workarounds"]] + [each["quote"] for each in document["claims"]]
     other += [report[key] for report in reports for key in ("source", "chip", "version", "driver")]
     other += [text for each in reproducers for text in (each["route"], *each["ops"])]
     other += [cell["version"] for each in reproducers for cell in each["history"] if cell["failures"]]
-    parts = ((_IN_THE_TITLE, [document["title"]]), (IN_THE_FAULT, fault), (_IN_WHAT_WAS_SAID, [*other, said]))
+    parts = (
+        (_IN_THE_SMALLEST_MODEL, [op for each in reproducers if each["minimized"] for op in each["ops"]]),
+        (_IN_THE_TITLE, [document["title"]]),
+        (IN_THE_FAULT, fault),
+        (_IN_WHAT_WAS_SAID, [*other, said]),
+    )
     return [(weight, "\n".join(dict.fromkeys(filter(None, texts)))) for weight, texts in parts]
 
 

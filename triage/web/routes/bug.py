@@ -92,7 +92,9 @@ def _reply(
     drafts = {draft["report_id"]: draft for draft in reversed(pending) if draft["report_id"] in from_people}
     to = choice.to if choice.to == "new" or choice.to in from_people else max(drafts or from_people, default="new")
     if to == "new":
-        reply = draft_reply(visit.database, bug["id"], None, choice.reply or visit.language, choice.markup or "plain")
+        reply = draft_reply(
+            visit.database, bug["id"], None, choice.reply or visit.language, choice.markup or "plain", to_newcomer=True
+        )
         return {"to": to, "reply": reply, "draft": None}
     reply, draft = draft_reply(visit.database, bug["id"], int(to), choice.reply, choice.markup), drafts.get(to)
     in_other_form = draft and (choice.reply or choice.markup) and (reply.lang, reply.markup) != _form_of(draft)

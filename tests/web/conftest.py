@@ -1,0 +1,25 @@
+from contextlib import closing
+
+import pytest
+
+from tests.support.status_page import serving
+from triage.store.database import Database
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(Database(database_url)) as database:
+        yield database
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    """For what does not depend on the database."""
+    with closing(Database(f"sqlite:///{tmp_path / 'test.db'}")) as database:
+        yield database
+
+
+@pytest.fixture
+def site(database):
+    with serving(database) as visitor:
+        yield visitor
