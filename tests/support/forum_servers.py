@@ -1,11 +1,13 @@
 """Loopback servers shaped like Discuz!, Discourse and GitHub. Each is a context manager that records its requests."""
 
 import html
+import itertools
 import json
 import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -42,6 +44,8 @@ class Said:
     files: dict = field(default_factory=dict)
     # More fields for the post's JSON.
     extra: dict = field(default_factory=dict)
+    # Its place among all that has been said, by which lists are ordered.
+    tick: int = field(default_factory=itertools.count().__next__, compare=False)
 
 
 def redirect(url, status=302):
@@ -55,8 +59,12 @@ def as_json(value, status=200, headers=None):
 class Server:
     """Answers from `interruptions` first, then from `files` by path, and then as its kind of site does."""
 
+    per_list_page = 3
+
     def __init__(self):
         self.requests = []
+        # Numbers of the threads that head the first page of the list.
+        self.pinned = set()
         self.interruptions = deque()
         self.files = {}
         # By number: the title, and a list of Said.
@@ -86,6 +94,15 @@ class Server:
     def answer(self, request):
         return Reply(status=404)
 
+    def listed(self, page):
+        """Each thread of that page, from 1, with its posts and its last time. And whether there is another page."""
+        rows = [
+            (number, posts, datetime(2025, 3, 4) + timedelta(minutes=posts[-1].tick))
+            for number, (_, posts) in list(self.threads.items())
+        ]
+        rows.sort(key=lambda row: (row[0] in self.pinned, row[2]), reverse=True)
+        return rows[(page - 1) * self.per_list_page : page * self.per_list_page], page * self.per_list_page < len(rows)
+
 
 class Discuz(Server):
     per_page = 2
@@ -96,6 +113,8 @@ class Discuz(Server):
     def answer(self, request):
         if self.cookie and self.cookie not in request.headers.get("Cookie", ""):
             return self._page('<div id="messagetext"><p>请先登录</p></div><div id="messagelogin"></div>')
+        if request.value("mod") == "forumdisplay":
+            return self._board(int(request.value("page", "1")))
         if request.value("mod") == "attachment":
             number, place, index = map(int, request.value("aid").split("-")[:3])
             return list(self.threads[number][1][place].files.values())[index]
@@ -115,6 +134,20 @@ class Discuz(Server):
             + f'<div class="pg"><strong>{page}</strong>{following}</div>',
             f'<link href="{self.url}/thread-{number}-1-1.html" rel="canonical" />',
         )
+
+    def _board(self, page):
+        rows, has_next = self.listed(page)
+        bodies = "".join(
+            f'<tbody id="{"stick" if number in self.pinned else "normal"}thread_{number}"><tr>'
+            f'<th><a class="s xst" href="thread-{number}-1-{page}.html">{html.escape(self.threads[number][0])}</a></th>'
+            f'<td class="by"><cite>{posts[0].author}</cite><em><span>2020-1-2</span></em></td>'
+            f'<td class="num"><a>{len(posts) - 1}</a><em>{len(self.requests)}</em></td><td class="by">'
+            f'<cite>{posts[-1].author}</cite><em><a><span title="{at:%Y-%-m-%-d %H:%M}">刚刚</span></a></em></td>'
+            "</tr></tbody>"
+            for number, posts, at in rows
+        )
+        following = f'<a class="nxt" href="forum-2-{page + 1}.html">下一页</a>' * has_next
+        return self._page(f'<table id="threadlisttableid">{bodies}</table><div class="pg">{following}</div>')
 
     def _post(self, number, place, post):
         pid = number * 1000 + place
@@ -151,6 +184,18 @@ class Discourse(Server):
     def answer(self, request):
         if self.key and self.key != (request.headers.get("Api-Username"), request.headers.get("Api-Key")):
             return as_json({"error_type": "not_logged_in"}, 403)
+        if re.fullmatch(r"/c/[\w/-]+\.json", request.path):
+            rows, has_next = self.listed(int(request.value("page", "0")) + 1)
+            topics = [
+                {"id": n, "posts_count": len(posts), "bumped_at": f"{at.isoformat()}.000Z", "pinned": n in self.pinned}
+                for n, posts, at in rows
+            ]
+            return as_json({"topic_list": {"topics": topics, **({"more_topics_url": "/c/more"} if has_next else {})}})
+        if (request.method, request.path) == ("POST", "/posts.json"):
+            sent = json.loads(request.body)
+            posts = self.threads[sent["topic_id"]][1]
+            posts.append(Said(request.headers["Api-Username"], sent["raw"]))
+            return as_json({"topic_id": sent["topic_id"], "post_number": len(posts)})
         if upload := re.fullmatch(r"/uploads/short-url/(\d+)-(\d+)-(\d+)", request.path):
             number, place, index = map(int, upload.groups())
             return list(self.threads[number][1][place].files.values())[index]
@@ -185,10 +230,15 @@ class GitHub(Server):
         sent = request.headers.get("Authorization")
         if sent and sent != f"Bearer {self.token}":
             return as_json({"message": "Bad credentials"}, 401)
+        if request.path == f"/repos/{self.repository}/issues":
+            return self._issues(request)
         issue = re.fullmatch(rf"/repos/{self.repository}/issues/(\d+)(/comments)?", request.path, re.IGNORECASE)
         if not issue or int(issue[1]) not in self.threads or (self.token and not sent):
             return as_json({"message": "Not Found"}, 404)
         title, said = self.threads[int(issue[1])]
+        if request.method == "POST":
+            said.append(Said("support", json.loads(request.body)["body"]))
+            return as_json({"html_url": f"{self.url}/{self.repository}/issues/{issue[1]}#issuecomment-{len(said)}"}, 201)
         opening, *comments = (
             {"body": post.text, "user": {"login": post.author}, "created_at": f"{post.day}T09:00:00Z", **post.extra}
             for post in said
@@ -199,6 +249,32 @@ class GitHub(Server):
         following = {"Link": f'<{self.url}{request.path}?page={page + 1}>; rel="next"'}
         shown = comments[(page - 1) * self.per_page : page * self.per_page]
         return as_json(shown, headers=following if page * self.per_page < len(comments) else None)
+
+    def _issues(self, request):
+        page = int(request.value("page", "1"))
+        rows, has_next = self.listed(page)
+        issues = [
+            {"number": number, "comments": len(posts) - 1, "updated_at": f"{at.isoformat()}Z", **posts[0].extra}
+            for number, posts, at in rows
+        ]
+        following = {"Link": f'<{self.url}{request.path}?page={page + 1}>; rel="next"'}
+        return as_json(issues, headers=following if has_next else None)
+
+
+class Webhook(Server):
+    """Takes what Apprise posts to `target`."""
+
+    @property
+    def target(self):
+        return f"json://{self.host}/hook"
+
+    def __init__(self):
+        super().__init__()
+        self.messages = []
+
+    def answer(self, request):
+        self.messages.append(json.loads(request.body))
+        return Reply()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -35,8 +35,13 @@ class Server:
         subprocess.run(command, user=user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -c fsync=off"
+        # Not in UTC, so that a time which has lost its zone shows.
+        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -c fsync=off -c timezone=Asia/Shanghai"
         self.control("pg_ctl", "-w", "-l", self._folder / "log", "-o", options, "start")
+
+    def crash_and_restart(self):
+        self.control("pg_ctl", "-w", "-m", "immediate", "stop")
+        self.start()
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
