@@ -238,7 +238,9 @@ class GitHub(Server):
         title, said = self.threads[int(issue[1])]
         if request.method == "POST":
             said.append(Said("support", json.loads(request.body)["body"]))
-            return as_json({"html_url": f"{self.url}/{self.repository}/issues/{issue[1]}#issuecomment-{len(said)}"}, 201)
+            return as_json(
+                {"html_url": f"{self.url}/{self.repository}/issues/{issue[1]}#issuecomment-{len(said)}"}, 201
+            )
         opening, *comments = (
             {"body": post.text, "user": {"login": post.author}, "created_at": f"{post.day}T09:00:00Z", **post.extra}
             for post in said

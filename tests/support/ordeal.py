@@ -121,7 +121,11 @@ def _what_is_wrong(database, runs, bugs):
     for bug in bugs:
         status = TRUTH[bug["reproducers"][0]["ops"][0]][1]
         said = {each["value"] for each in bug["transitions"]} - {"needs-runner", "open" if status == "fixed" else ""}
-        if bug["status"] != status or said != {status} or any(each["kind"] == "retraction" for each in bug["transitions"]):
+        if (
+            bug["status"] != status
+            or said != {status}
+            or any(each["kind"] == "retraction" for each in bug["transitions"])
+        ):
             wrong.append(f"Bug {bug['id']} is {bug['status']}: {bug['transitions']}")
     with database.read() as connection:
         return wrong + [f"Still open: {job}" for job in open_jobs(connection)]

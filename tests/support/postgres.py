@@ -51,9 +51,14 @@ class Server:
         return f"{address}/{name}"
 
 
+def _memory_folder():
+    """Each database is hundreds of files, and on a slow disk deleting them takes longer than the tests."""
+    return "/dev/shm" if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 8 << 30 else None
+
+
 @contextmanager
 def running_server(programs):
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(dir=_memory_folder()) as name:
         if os.geteuid() == 0:
             shutil.chown(name, "nobody")
         server = Server(programs, Path(name))

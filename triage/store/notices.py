@@ -49,7 +49,7 @@ deliveries = sa.Table(
 
 
 def notice_states(connection: sa.Connection) -> dict[str, str]:
-    return dict(connection.execute(sa.select(notices.c.key, notices.c.state)).tuples().all())
+    return {row.key: row.state for row in connection.execute(sa.select(notices.c.key, notices.c.state))}
 
 
 def save_notice(

@@ -45,7 +45,7 @@ def stamps(connection: sa.Connection, bug_ids: Sequence[int] | None = None) -> d
     if bug_ids is not None:
         query = query.where(filings.c.bug_id.in_(bug_ids))
         counted = counted.where(runs.c.reproducer_id.in_(query.with_only_columns(members.c.reproducer_id)))
-    counts = dict(connection.execute(counted).tuples().all())
+    counts = {row[0]: row[1] for row in connection.execute(counted)}
     parts = defaultdict(list)
     for row in connection.execute(query):
         parts[row[0]].append(f"{tuple(row)} {counts.get(row[1])}")

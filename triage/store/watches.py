@@ -56,7 +56,8 @@ def load_watches(connection: sa.Connection) -> Sequence[Row]:
 def list_watches(connection: sa.Connection) -> list[Document]:
     def document(watch: Row) -> Document:
         of_it = watched_threads.c.watch_id == watch.id
-        unfetched = connection.execute(sa.select(watched_threads).where(of_it, ~watched_threads.c.fetched)).all()
+        waiting = sa.select(watched_threads).where(of_it, ~watched_threads.c.fetched)
+        unfetched = connection.execute(waiting.order_by(watched_threads.c.number)).all()
         return {
             "id": watch.id,
             "site": watch.key.partition(":")[0],
@@ -77,7 +78,7 @@ def update_watch(connection: sa.Connection, watch_id: int, **fields: Any) -> boo
 
 def thread_stamps(connection: sa.Connection, watch_id: int) -> dict[int, str]:
     query = sa.select(watched_threads.c.number, watched_threads.c.stamp).filter_by(watch_id=watch_id)
-    return dict(connection.execute(query).tuples().all())
+    return {row.number: row.stamp for row in connection.execute(query)}
 
 
 def note_threads(connection: sa.Connection, watch_id: int, stamps: Mapping[int, str]) -> None:

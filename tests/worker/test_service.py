@@ -1,0 +1,112 @@
+"""The worker as a process, with no toolkit."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.desk import ROOT
+from tests.support.forum_servers import GitHub, Reply, Said
+from tests.support.models import HEALTHY
+from tests.support.workers import WorkerProcess, work_once
+from tests.worker.records import Written
+from triage.errors import InputError
+from triage.store.drafts import list_drafts
+from triage.store.jobs import open_jobs
+from triage.store.requests import list_requests
+from triage.store.reviews import load_reviews
+from triage.store.workers import service_status
+from triage.worker.lanes import LanePlanner
+from triage.worker.queues import Lane
+from triage.workflows import reviewing
+from triage.workflows.approvals import approve_draft
+from triage.workflows.requests import request_add, request_rerun
+from triage.workflows.watching import watch
+
+
+def test_requests_polls_and_replies_survive_a_killed_worker(either_desk, lab):
+    with GitHub() as site:
+        site.token = "secret"
+        site.threads[1] = "It fails", [Said("customer", "My model does not convert.")]
+        either_desk.variables |= {"TRIAGE_GITHUB_API": site.url, "TRIAGE_GITHUB_TOKEN": "secret"}
+        lab.settings.github_api = site.url
+        watch(lab.database, lab.settings, f"{site.url}/acme/npu")
+        request_add(lab.database, "one", text="结果不对。", files={"C:\\models\\..\\m.onnx": HEALTHY})
+        request_add(lab.database, "two", url=f"{site.url}/acme/npu/issues/2")
+        request_add(lab.database, "three", files={"empty.txt": b" \n"})
+        request_rerun(lab.database, "four")
+
+        def read(function):
+            with lab.database.read() as connection:
+                return function(connection)
+
+        # GitHub takes the reply, and the worker dies before it hears so.
+        answer = site.answer
+        site.answer = lambda request: (answer(request), Reply(hangs=True))[request.method == "POST"]
+        worker = WorkerProcess(either_desk)
+        try:
+            (draft,) = worker.until(lambda: [each for each in read(list_drafts) if each["site"] == "github"])
+            approve_draft(lab.database, draft["id"], "staff")
+            worker.until(lambda: len(site.threads[1][1]) == 2)
+        finally:
+            worker.kill()
+        assert [each["state"] for each in read(service_status)["workers"]] == ["alive"]
+        assert work_once(either_desk, TRIAGE_WORKER_TIMEOUT="1h").events("worker died")
+
+        assert [post.author for post in site.threads[1][1]] == ["customer", "support"]
+        assert sum(request.path.endswith("/issues") for request in site.requests) == 1
+    assert [each["site"] for each in read(list_drafts)] == [None]
+    four, three, two, one = read(list_requests)
+    assert (one["state"], len(one["result"]["bugs"]), one["error"]) == ("done", 1, None)
+    assert [each["state"] for each in (two, three, four)] == ["failed"] * 3
+    assert ["does not exist" in two["error"], "is empty" in three["error"], "toolkit" in four["error"]] == [True] * 3
+    status = read(service_status)
+    assert ([each["state"] for each in status["workers"]], status["queued"], status["errors"]) == (["stopped"], 0, [])
+
+
+def test_a_bug_that_breaks_triage_holds_up_no_other_and_waits_for_its_retry(lab, monkeypatch):
+    bugs = [Written(lab.database, number).id for number in range(1, 6)]
+    real, surprises = reviewing.bring_up_to_date, []
+    monkeypatch.setattr(
+        reviewing, "bring_up_to_date", lambda lab, ids, *more: 1 / (3 not in ids) and real(lab, ids, *more)
+    )
+    lane = Lane("simulators/none", {})
+    reviewer = reviewing.Reviewer(lab, [], lane.queue, lane.offer, surprises.append)
+    reviewer.settle(bugs)
+    assert (len(surprises), reviewer.faults) == (1, ["Bug 3: ZeroDivisionError: division by zero"])
+    Written(lab.database, 5).ran("2.3.0", "pass", 1)
+    for _ in range(2):
+        LanePlanner(lab.database, 100).plan([lane])
+    with lab.database.read() as connection:
+        assert [bug for bug, review in load_reviews(connection, lane.queue).items() if review.failures] == [3]
+        assert [job.arguments["bugs"] for job in open_jobs(connection)] == [[5]]
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({}, "nothing to add"),
+        ({"url": "/etc/hostname"}, "not an http"),
+        ({"url": "http://127.0.0.1/t/1", "text": "both"}, "not both"),
+        ({"files": {"a.onnx": b""}}, "is empty"),
+        ({"files": {"a/m.onnx": b"1", "b/m.onnx": b"2"}}, "same name"),
+    ],
+)
+def test_a_request_that_cannot_be_done_is_refused_at_once(desk, given, words):
+    with desk.lab() as lab, pytest.raises(InputError, match=words):
+        request_add(lab.database, "staff", **given)
+
+
+def test_bad_usage_names_its_cause(desk):
+    assert "no board named 'bench'" in desk.run("worker", "--board", "bench", status=2).stderr
+    assert "watch_every" in desk.run("worker", status=2, TRIAGE_WATCH_EVERY="often").stderr
+    assert "No worker named" in desk.run("status", "--check", status=1).stderr
+
+
+def test_help_imports_nothing_heavy_and_the_reads_no_engine():
+    code = (
+        "import sys, triage.cli.main; assert not {'onnx', 'sqlalchemy'} & set(sys.modules)\n"
+        "import triage.store.workers, triage.workflows.requests, triage.workflows.approvals, triage.workflows.diff_text\n"
+        "assert 'dbos' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
