@@ -11,7 +11,7 @@ def verified(bug):
 def test_a_new_release_rechecks_workarounds(desk, toolkits):
     desk.borrow(toolkits, "2.3.2")
     (bug,) = desk.json("add", desk.write("model.onnx", POOL_3D))["bugs"]
-    rewrite = "3-D MaxPool → Reshape, 2-D MaxPool, Reshape"
+    rewrite = "3-D MaxPool → 2-D MaxPool over H and W, then over D"
     assert verified(bug)[rewrite] == ["2.3.2"]
     desk.borrow(toolkits, "2.5.0").run("rerun")
     bug = desk.json("show", 1)

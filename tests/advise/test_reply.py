@@ -59,6 +59,14 @@ def test_passes_of_another_product_are_no_fix_and_claims_stay_hearsay():
     assert "promised for 1.3.3. That takes a new driver too." in reported
 
 
+def test_a_reported_fix_is_not_passed_on_without_the_report_against_it():
+    fixed = Claim(ClaimKind.FIXED, "rknn-toolkit", "1.3.2", "fixed!")
+    claims = [fixed, replace(fixed, kind=ClaimKind.FAILS, route="pytorch")]
+    assert "said to fail still on 1.3.2 by the pytorch route" in reply_to(
+        bug(FIXED, product="rknn-toolkit", claims=claims)
+    )
+
+
 def test_a_contradicted_claim_is_called_so():
     claim = Claim(ClaimKind.FIXED, "rknn-toolkit2", "2.3.2", "fixed!")
     text = reply_to(bug(member(runs("2.3.0", "error"), runs("2.3.2", "error")), claims=[claim]))

@@ -14,6 +14,11 @@ NORMALIZED_MEAN = model(
     }""",
     opset=17,
 )
+DEEP_POOL = model(
+    """g (float[2, 3, 5, 6, 7] x) => (float[2, 3, D, H, W] y) {
+        y = AveragePool <kernel_shape = [3, 2, 3], strides = [2, 1, 2], pads = [1, 0, 1, 0, 1, 1]> (x)
+    }"""
+)
 JOINED = model("g (float[1, 2] x) => (float[1, 6] y) { c = Cos(x)  y = Concat <axis = 1> (c, x, c) }")
 PADDED = model(
     """g (float[1, 1, 3, 3] x) => (float[1, 1, 4, 6] y) <float[1, 1, 1, 1] w = {2}> {
@@ -39,6 +44,7 @@ def test_each_new_hint_is_followed_but_not_for_ever():
     [
         (BILINEAR, "Resize", "ConvTranspose"),
         (POOL_3D, "MaxPool", "Reshape"),
+        (DEEP_POOL, "AveragePool", "AveragePool"),
         (NORMALIZED_MEAN, "ReduceMean", "GlobalAveragePool"),
         (NORMALIZED_MEAN, "LayerNormalization", "Sqrt"),
         (JOINED, "Concat", "Concat"),

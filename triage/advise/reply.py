@@ -185,13 +185,18 @@ class _Draft:
 
     def _hearsay(self) -> Iterator[str]:
         is_own_thread = len(self._bug["reports"]) == 1 and not self._to.is_newcomer
+        fixes = (claim for claim in self._bug["claims"] if claim["kind"] in ("fixed", "promised"))
+        said_fixed = {claim["version"] for claim in fixes} - {None}
         for claim in self._bug["claims"]:
             if claim["kind"] in ("fixed", "promised") and claim["version"] and claim["check"] != "confirmed":
                 key = "contradicted" if claim["check"] == "contradicted" else f"said {claim['kind']}"
                 driver = self._say("needs driver") if claim["needs_driver"] and key != "contradicted" else ""
                 yield self._say(key, version=claim["version"]) + driver
-            # Words from one customer's thread are not carried into another's.
-            elif claim["kind"] == "workaround" and is_own_thread and not claim["by_staff"]:
+            elif claim["kind"] == "fails" and claim["check"] == "unverified" and claim["version"] in said_fixed:
+                route = self._say("by route", route=claim["route"]) if claim["route"] else ""
+                yield self._say("said still failing", {"route": route}, version=claim["version"])
+            # Words from one customer's thread are not carried into another's, nor the opening post read back to them.
+            elif claim["kind"] == "workaround" and is_own_thread and claim["post"]:
                 yield self._say("said workaround", quote=claim["quote"])
 
     def _asks(self) -> list[str]:

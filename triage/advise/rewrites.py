@@ -48,16 +48,24 @@ class _Writer:
 
 
 def _pool_in_two_dimensions(writer: _Writer) -> bool:
+    """Pooling is separable: over each plane first, and then along the depth."""
     node, attributes = writer.node, attributes_of(writer.node)
     before, after = writer.shape(node.input[0]), writer.shape(node.output[0])
-    if len(before) != 5 or attributes["kernel_shape"][0] != 1 or before[2] != after[2] or len(node.output) > 1:
+    if len(before) != 5 or len(node.output) > 1:
         return False
-    flat = {
-        k: [v[1], v[2], v[4], v[5]] if k == "pads" else v[1:] if isinstance(v, list) else v
-        for k, v in attributes.items()
-    }
-    planes = writer.add("Reshape", node.input[0], writer.constant([before[0], before[1] * before[2], *before[3:]]))
-    writer.add("Reshape", writer.add(node.op_type, planes, **flat), writer.constant(after))
+    in_plane, in_depth = dict(attributes), dict(attributes)
+    for name, sizes in attributes.items():
+        if name == "pads":
+            in_plane[name], in_depth[name] = [*sizes[1:3], *sizes[4:]], [sizes[0], 0, sizes[3], 0]
+        elif isinstance(sizes, list):
+            in_plane[name], in_depth[name] = sizes[1:], [sizes[0], 1]
+    batch, channels, depth, *plane = before
+    planes = writer.add("Reshape", node.input[0], writer.constant([batch, channels * depth, *plane]))
+    pooled = writer.add(node.op_type, planes, **in_plane)
+    if attributes["kernel_shape"][0] > 1 or after[2] != depth:
+        columns = writer.add("Reshape", pooled, writer.constant([batch, channels, depth, after[3] * after[4]]))
+        pooled = writer.add(node.op_type, columns, **in_depth)
+    writer.add("Reshape", pooled, writer.constant(after))
     return True
 
 
@@ -119,8 +127,8 @@ def _padding_made_explicit(writer: _Writer) -> bool:
 
 # Each writes its nodes, the last of which gives the result, or returns False if it does not apply.
 _REWRITES: tuple[tuple[str, str, Callable[[_Writer], bool]], ...] = (
-    ("MaxPool", "3-D MaxPool → Reshape, 2-D MaxPool, Reshape", _pool_in_two_dimensions),
-    ("AveragePool", "3-D AveragePool → Reshape, 2-D AveragePool, Reshape", _pool_in_two_dimensions),
+    ("MaxPool", "3-D MaxPool → 2-D MaxPool over H and W, then over D", _pool_in_two_dimensions),
+    ("AveragePool", "3-D AveragePool → 2-D AveragePool over H and W, then over D", _pool_in_two_dimensions),
     ("ReduceMean", "ReduceMean(H, W) → GlobalAveragePool, Reshape", _mean_as_pool),
     ("LayerNormalization", "LayerNormalization → ReduceMean, Sub, Sqrt, Div, Mul", _layer_norm_in_steps),
     ("Concat", "Concat(a, b, c) → Concat(Concat(a, b), c)", _concat_in_pairs),

@@ -86,6 +86,11 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "reported": ("Reported by others, not measured by us", "他人反馈（未经我们实测）"),
     "said fixed": ("It is said to be fixed in {version}.", "据称 {version} 已修复。"),
     "said promised": ("A fix has been promised for {version}.", "据称将在 {version} 修复。"),
+    "said still failing": (
+        "It is also said to fail still on {version}{route}.",
+        "也有反馈称 {version} 仍有此问题{route}。",
+    ),
+    "by route": (" by the {route} route", "（{route} 方式）"),
     "needs driver": (" That takes a new driver too.", "同时需要更新驱动。"),
     "contradicted": (
         "It was said to be fixed in {version}, but it still fails there in our runs.",

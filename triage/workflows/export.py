@@ -29,7 +29,7 @@ from triage.domain.signature import MISMATCH
 from triage.domain.tensorflow_models import ENDS_FILE, MODEL_FILES
 from triage.domain.tensors import numbered
 from triage.errors import InputError, TriageError
-from triage.runners.dialect import calibration_files
+from triage.runners.dialect import calibration_files, conversion_of
 from triage.runners.model_files import ModelFiles
 from triage.store.bugs import load_bug
 from triage.store.database import Database
@@ -100,12 +100,13 @@ def folder_files(
     manifest = Manifest(
         format=FORMAT, title=title, description=description, reported=_reported_part(reported), reproducers=[part]
     )
-    script = repro_script(reproducer, title, chip_for(TOOLKIT2, reported.chip), runs, run_timeout)
+    chip, quantized = chip_for(TOOLKIT2, reported.chip), reproducer.options.quantize
+    script = repro_script(reproducer, title, chip, runs, run_timeout)
     return {
         **reproducer.files,
         **inputs,
         **expected,
-        **(calibration_files(reproducer.inputs) if reproducer.options.quantize else {}),
+        **(calibration_files(conversion_of(reproducer, chip, True).calibration) if quantized else {}),
         **(toolkit1_folders(reproducer, reported.track.chip, lower) if reported.product == TOOLKIT1 else {}),
         MANIFEST_FILE: manifest_text(manifest).encode(),
         SCRIPT_FILE: script.encode(),
