@@ -21,7 +21,7 @@ _FLAGS = re.IGNORECASE | re.ASCII
 _FIX = (
     r"修[复復正]|解[决決](?![方办辦])|修好|修掉|(?<=[会會])修|(?:已经?|[将会]|增加了?|开始)支持"
     r"|\b(?:fix(?:e[sd])?(?![- ](?:point|size|shape|input))"
-    r"|(?:re)?solve[sd]?|support\b.{0,40}\badded|add(?:s|ed) support|address(?:ed|es))\b"
+    r"|(?:re)?solve[sd]?|support\b.{0,40}\badded|add(?:s|ed) support|address(?:ed|es|(?= (?:it|th))))\b"
 )
 _FIXES = re.compile(_FIX, _FLAGS)
 _NOT_FIXED = re.compile(
@@ -41,6 +41,19 @@ _UNSURE = re.compile(
     r"(?:have|has|did)(?: not|n't) (?:yet )?(?:tr|test)\w+)\b|n't think",
     _FLAGS,
 )
+# Asked for, or asked about without a question mark.
+_REQUESTED = re.compile(
+    rf"(?:\bplease|\bpls|[请請]|麻[烦煩]|求)(?:(?!升[级級]|更新|upgrad|updat).){{0,16}}?(?:修[复復]|解[决決]"
+    r"|\bfix\b)(?!了|版)"
+    rf"|(?:{_FIX})了?[没沒]有?\W*$",
+    _FLAGS,
+)
+_GOING_BACK = re.compile(
+    r"降[级級到回]|[回退]退|退回|[换換]回|\b(?:downgrad|revert|roll\w* back|(?:go\w*|went) back)", _FLAGS
+)
+_IN_VAIN = re.compile(
+    r"[没沒]有?(?:用\W*$|效果|变化)|无效|\bno (?:difference|change|luck|effect)\b|\bneither\b", _FLAGS
+)
 _HEARSAY = re.compile(
     r"[听聽据據][说說]|你们?说|不是说|\b(?:you said|heard|supposed(?:ly)?|was told)\b"
     rf"|[\"“「][^\"“”「」]{{0,80}}(?:{_FIX})[^\"“”「」]{{0,80}}[\"”」]",
@@ -54,6 +67,7 @@ _SUGGESTS = re.compile(
     r"|(?<!I )(?<!we )\btry\b|\b(?:suggest|recommend|instead|you (?:can|could|should|need))\b",
     _FLAGS,
 )
+_ITS_FAULT = re.compile(r" ?(?:版本)?的(?:这个|已知|一个)?[问問][题題]|\bknown (?:issue|problem)", _FLAGS)
 _CONTRAST = re.compile(r"\s*(?:but|however|though|但|不[过過]|可是)", _FLAGS)
 _ANOTHER_VERSION = re.compile(r"升[级級]|更新|新版|最新|现在|\b(?:upgrad|updat|latest|newe|now\b|since\b)", _FLAGS)
 # What works in such a clause is not the thing reported.
@@ -139,6 +153,8 @@ def route_claims(words: str, product: str, version: str | None) -> list[Claim]:
 
 
 def tells_of_workaround(sentence: str) -> bool:
+    if _GOING_BACK.search(sentence) and _FIXES.search(sentence) and _kind_of(sentence) is ClaimKind.WORKS:
+        return not _UNSURE.search(sentence) and not sentence.endswith(("?", "？"))
     return bool(_WORKAROUND.search(sentence)) and not (
         sentence.endswith(("?", "？")) or _NO_WORKAROUND.search(sentence)
     )
@@ -162,7 +178,9 @@ def _readings(sentence: str) -> list[tuple[Mention, ClaimKind | None]]:
     if not mentions_in(sentence):
         return []
     texts = [part for clause in clauses_of(sentence) for part in _by_verdict(clause)]
-    clauses = [_Clause(text, mentions_in(text), bool(_UNSURE.search(text))) for text in texts]
+    clauses = [
+        _Clause(text, mentions_in(text), bool(_UNSURE.search(text) or _REQUESTED.search(text))) for text in texts
+    ]
     # "Why does 2.3.0 fail?" takes the failure for granted.
     asks_why = re.search(r"\bwhy\b|为什么|为啥|怎么回事|怎么办", texts[-1], _FLAGS)
     clauses[-1].is_unsure |= sentence.endswith(("?", "？")) and not asks_why
@@ -219,7 +237,7 @@ def _by_verdict(clause: str) -> list[str]:
     cuts = [
         one.end if verdict_first else other.start
         for one, other in pairwise(mentions)
-        if _kind_of(between := clause[one.end : other.start]) or is_denial(between)
+        if _kind_of(between := clause[one.end : other.start]) or is_denial(between) or _ITS_FAULT.match(between)
     ]
     return [clause[start:end] for start, end in pairwise([0, *cuts, len(clause)])]
 
@@ -227,8 +245,12 @@ def _by_verdict(clause: str) -> list[str]:
 def _kind_of(clause: str) -> ClaimKind | None:
     if _NOT_FIXED.search(clause):
         return None if _FUTURE.search(clause) else ClaimKind.FAILS
+    if _IN_VAIN.search(clause):
+        return ClaimKind.FAILS
+    if _FIXES.search(clause) and _GOING_BACK.search(clause):
+        return ClaimKind.WORKS
     if _FIXES.search(clause):
         return ClaimKind.PROMISED if _FUTURE.search(clause) else ClaimKind.FIXED
-    if says_it_fails(clause):
+    if says_it_fails(clause) or _ITS_FAULT.search(clause):
         return ClaimKind.FAILS
     return ClaimKind.WORKS if says_it_works(clause) and not _SOMETHING_ELSE.search(clause) else None

@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from triage.extract.inline import code_within
 from triage.extract.pasting import as_typed, indent_of
@@ -138,6 +139,7 @@ def _statement_at(lines: list[str], start: int, effort: _Effort) -> tuple[list[a
         chunk = _reindented(lines, start)
         end = start + len(chunk)
         repairs.append("the code had lost its indentation, which was guessed")
+    chunk = _with_methods_aligned(chunk) if chunk[0].startswith("class ") else chunk
     for _ in range(_MAX_DROPPED_LINES + 1):
         effort.left -= sum(map(len, chunk))
         parsed = parse_statements(chunk)
@@ -195,6 +197,21 @@ def _reindented(lines: list[str], start: int) -> list[str]:
         previous = previous if depth else chunk[-1]
         depth = max(0, depth + _opened_by(line))
     return chunk
+
+
+def _with_methods_aligned(chunk: list[str]) -> list[str]:
+    """Pasting often shifts one method against the others."""
+    methods = [place for place, line in enumerate(chunk) if re.match(r"\s+def \w+\( ?self\b", line)]
+    has_inner_class = any(line.lstrip().startswith("class ") for line in chunk[1:])
+    if has_inner_class or len({indent_of(chunk[place]) for place in methods}) < 2:
+        return chunk
+    aligned = [f"    {line.lstrip()}" for line in chunk]
+    for start, end in pairwise([*methods, len(chunk)]):
+        body = [place for place in range(start + 1, end) if chunk[place].strip()[:1] not in ("", "#", "@")]
+        margin = min((indent_of(chunk[place]) for place in body), default=0)
+        for place in body:
+            aligned[place] = " " * 8 + chunk[place][margin:]
+    return [chunk[0], *aligned[1:]]
 
 
 def _opened_by(line: str) -> int:

@@ -7,6 +7,7 @@ from triage.extract.torch_names import LAYER
 _MODULE_START = re.compile(r"\s*[A-Z]\w*\($")
 _CHILD = re.compile(r"\s*\([\w-]+\): (?:(?P<count>\d{1,2}) x )?(?P<name>\w+)\((?P<arguments>.*)")
 _UNQUOTED = re.compile(r"\b(mode|padding|padding_mode|approximate)=([a-z_]+)")
+_FLATTENS = re.compile(r"nn\.(?:Flatten|Linear)")
 _GRAPH_START = re.compile(r"\s*(?:<\s*$|<\s*ir_version|\w+ ?\((?:float|u?int|bool|double)\d*\[)")
 _GRAPH = re.compile(r"\s*(?P<header><[^<>]*>)?\s*\w+ ?\([^()]*\)\s*=>\s*\([^()]*\)[^{]*\{.*\}\s*", re.DOTALL)
 _MAX_LINES = 2000
@@ -32,6 +33,9 @@ def _module(lines: list[str], start: int) -> tuple[str, int, tuple[str, ...]] | 
         elif child and LAYER.fullmatch(child["name"]):
             arguments = _UNQUOTED.sub(r"\1='\2'", child["arguments"]).replace("inplace)", ")")
             arguments = re.sub(r", value=0\.0", "", arguments) if child["name"].startswith("Zero") else arguments
+            # forward() flattens where the printout cannot show it.
+            is_spatial = any("2d(" in each for each in layers) and not any(map(_FLATTENS.match, layers))
+            layers += ["nn.Flatten()"] if child["name"] == "Linear" and is_spatial and notes else []
             layers += [f"nn.{child['name']}({arguments}"] * int(child["count"] or 1)
         elif child:
             notes.append(f"{child['name']} is left out, as the post does not define it")

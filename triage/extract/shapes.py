@@ -36,6 +36,11 @@ _IS_AN_INPUT = re.compile(r"[`\s]*的?(?:input|输入|輸入|image|图|tensor|fe
 _IS_NO_INPUT = re.compile(
     r"[`\s]*的?(?:kernel|(?:\w+ )?(?:de)?conv(?!ert|ers)|(?:max|avg)? ?pool|output|反?卷积|输出)", _FLAGS
 )
+_CHANNELS = re.compile(
+    r"(?:input|输入)[^\d\n.。]{0,16}?(?:(\d{1,4})[ 个-]{0,2}(?:channel|通道)|(?:channels"
+    r"|通道数?)[ =:：是为]{0,3}(\d{1,4}))",
+    _FLAGS,
+)
 _AND = re.compile(r"(?:[`\s,，、和与]|and)*")
 _MAX_ELEMENTS = 1 << 26
 _MAX_SHAPES = 12
@@ -47,6 +52,8 @@ def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
     """Likely input shapes, the likeliest first. In a comment on code, a shape needs no word to be one."""
     text = "\n".join(line for line in without_numbers(prose.split("\n")) if line.strip())
     found = [(match.span(), _numbers(match[0])) for match, _ in zip(_WRITTEN.finditer(text), range(2000), strict=False)]
+    stated = _CHANNELS.search(text)
+    channels = int(stated[1] or stated[2]) if stated else 0
     ranked = []
     rank, previous = None, 0
     for (start, end), shape in sorted(found + _printed_shapes(text)):
@@ -56,7 +63,7 @@ def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
             is_bare = bool(re.fullmatch(r"[\d,， ]+", text[start:end]))
             rank = _rank(before, text[end : end + 20], shape, is_comment, is_bare)
         if rank is not None and all(shape) and math.prod(shape) <= _MAX_ELEMENTS:
-            ranked.append((rank, start, shape))
+            ranked.append((rank, start, (1, channels, *shape) if channels and len(shape) == 2 < min(shape) else shape))
         previous = end
     return list(dict.fromkeys(shape for _, _, shape in sorted(ranked)))[:_MAX_SHAPES]
 

@@ -127,6 +127,14 @@ def _rejoined(statements: list[Statement], is_method: Callable[[ast.stmt], bool]
     return joined
 
 
+def _unset_in(module: ast.ClassDef) -> list[str]:
+    """The settings that its methods read from `self` and that nothing sets. They are guessed like undefined names."""
+    members = [each for each in ast.walk(module) if isinstance(each, ast.Attribute) and dotted(each.value) == "self"]
+    known = {each.attr for each in members if isinstance(each.ctx, ast.Store)}
+    known |= {"training", *(last_name(call.func) for call in calls_in(module))}
+    return sorted({each.attr for each in members} - known)
+
+
 def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
     """Gives a class to a `forward` that was posted without one."""
 
@@ -143,9 +151,12 @@ def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
         return statements
     wrapper = ast.parse(f"class {FRAGMENT_CLASS}(nn.Module):\n def __init__(self):\n  super().__init__()").body[0]
     assert isinstance(wrapper, ast.ClassDef) and isinstance(wrapper.body[0], ast.FunctionDef)
-    wrapper.body[0].body += [each.node for each in statements if is_member(each.node)]
+    initializer = wrapper.body[0]
+    initializer.body += [each.node for each in statements if is_member(each.node)]
     wrapper.body[:1] = [] if "__init__" in names else wrapper.body[:1]
     wrapper.body += [each.node for each in methods]
+    if "__init__" not in names:
+        initializer.body[1:1] = ast.parse("\n".join(f"self.{name} = {name}" for name in _unset_in(wrapper))).body
     for call in calls_in(wrapper):
         call.args = [] if dotted(call.func) == "super" else call.args
     repairs = (*methods[-1].repairs, "the posted methods were given a class")

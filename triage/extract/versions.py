@@ -12,7 +12,7 @@ _NUMBER = r"(?P<number>[12]\.\d{1,2}(?:\.\d{1,2})?)(?:-?(?:beta|b)(?P<beta>\d{0,
 _FILLER = r"(?>[\s:：=(（,，_`*|<>-]|version|ver\b|版本号?|用?的|是|为|is\b|v)"
 # A 2 that a dot follows starts the version: `toolkit2.3.0` is 2.3.0.
 _NAMED = re.compile(
-    rf"(?:tool[-_ ]?kit(?:[-_ ]?lite)?[-_ ]?(?P<two>2(?![.\d]))?|(?<![a-z])rknn){_FILLER}{{0,40}}?{_NUMBER}",
+    rf"(?:tool?[-_ ]?kits?(?:[-_ ]?lite)?[-_ ]?(?P<two>2(?![.\d]))?|(?<![a-z])rknn){_FILLER}{{0,40}}?{_NUMBER}",
     re.IGNORECASE | re.ASCII,
 )
 _BARE = re.compile(rf"(?<![A-Za-z0-9_./+-])(?P<v>v)?{_NUMBER}", re.IGNORECASE | re.ASCII)
@@ -53,7 +53,9 @@ def mentions_in(text: str) -> list[Mention]:
             continue
         mention = _mention(match, named=False)
         measurement = re.match(r"\s?(?:%|倍|x\b|ms|s\b|[KMG]B|e-)", text[match.end() : match.end() + 3])
-        if match["number"].count(".") == 2 or _is_marked(match) or (mention.version in _RELEASES and not measurement):
+        # No release has had a two-digit minor number, and most other packages have.
+        is_full = match["number"].count(".") == 2 and Version(mention.version).minor < 10
+        if is_full or _is_marked(match) or (mention.version in _RELEASES and not measurement):
             found[mention.start] = mention
     return [found[start] for start in sorted(found)]
 

@@ -7,13 +7,13 @@ _FLAGS = re.IGNORECASE | re.ASCII
 _VALUES = r"(?:results?|outputs?|values?|numbers|predictions?|scores?|logits|boxes|masks?)"
 _WRONG_VALUES = re.compile(
     r"不一致|[对對]不上|不相同|不正[确確]|算[得的]?(?:[错錯]|不[对對])|不匹配|"
-    r"(?:[结結]果|[输輸]出|[数數]值|精度)[^，。,;；\n]{0,6}?(?:[错錯][误誤的了乱]|不[对對同准]|不一[样樣]"
+    r"(?:[结結]果|[输輸]出|[数數]值|精度)[^，。,;；\n]{0,16}?(?:[错錯][误誤的了乱]|不[对對同准]|不正常|不一[样樣]"
     r"|[异異]常|有[误誤]|是[错錯]|"
     r"[全都]部?[是为為] ?(?:0|零|nan|inf))|"
     r"(?:差[异異距别]|[误誤偏]差)(?:很|较|較|比较|非常|太|特别|巨|过)?大|差[得了]?(?:比较|很|太|好)[多远遠]|"
     r"精度(?:严重|明显)?(?:下降|[损損]失|丢失|很差|很低|掉)|掉点|相似度[^，。\n]{0,4}(?:只有|很低|低于)|"
     r"\b(?:mismatch\w*|inconsistent|garbage|nonsense|diverges?|(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
-    rf"(?:wrong|incorrect|different|bad|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
+    rf"(?:wrong|incorrect|different|bad|abnormal|strange|weird|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
     rf"{_VALUES} (?:\w+ ){{0,4}}(?:wrong|incorrect|different|differs?|off|nans?|all zeros?|not correct|disagrees?)|"
     r"accuracy (?:\w+ )?(?:drop\w*|loss|collapses|degrad\w+)|cosine (?:\w+ ){0,3}(?:only|low|drops))\b",
     _FLAGS,
@@ -52,7 +52,9 @@ _ALL_WELL = re.compile(
 )
 _WORKS = re.compile(
     r"正常|可以|能[转轉跑用]|成功|正[确確]|一致|好的|是[对對]的|就[好行对]|好了|通[过過]了|[差误誤][异異差]很小|[✅✓✔]|"
-    r"\b(?:works?|worked|working|fine|ok|okay|good|correct\w*|pass(?:es|ed)?|succe\w+|converts|converted|builds|built|"
+    r"\b(?:works?|worked|working|fine|ok|okay|good|correct\w*|pass(?:es|ed)?|succe\w+|converts"
+    r"|(?<!the )converted|builds|built|"
+    r"supports|supported|"
     r"match(?:es|ed)?|agrees|unaffected)\b",
     _FLAGS,
 )

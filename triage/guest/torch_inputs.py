@@ -90,6 +90,11 @@ def guessed_inputs(module: Any, mentioned: Sequence[Sequence[int]]) -> Iterator[
     # An image's size is often given without its channels.
     sized = [(*suggested[0][:2], *each[-2:]) for each in mentioned[:3] if suggested and len(suggested[0]) == 4]
     shapes = list(dict.fromkeys([*sized, *suggested[:_MAX_GUESSES], *_USUAL_SHAPES]))
+    recurrent = next((layer for layer in module.modules() if isinstance(layer, torch.nn.RNNBase)), None)
+    if recurrent is not None:
+        steps = (1, _SEQUENCE) if recurrent.batch_first else (_SEQUENCE, 1)
+        state = (recurrent.num_layers * (1 + recurrent.bidirectional), 1, recurrent.hidden_size)
+        yield from inputs_of_shapes(module, [(*steps, recurrent.input_size), state, state])
     yield from inputs_of_shapes(module, shapes)
     if len(_required_arguments(module)) == 1:
         channels = shapes[0][1]
@@ -163,5 +168,7 @@ def _shapes_for(layer: Any) -> Iterator[Tuple[int, ...]]:
                 yield (1, features)
             yield (1, _SEQUENCE, features)
             yield (1, features)
+    if isinstance(layer, torch.nn.RNNCellBase):
+        yield (1, layer.hidden_size)
     if isinstance(layer, torch.nn.LayerNorm):
         yield (1, _SEQUENCE, *layer.normalized_shape)
