@@ -17,6 +17,8 @@ _METHODS = "config|load_[a-z]+|build|export_rknn|init_runtime|inference|accuracy
 # Where a new line would start, had the paste not lost its line breaks.
 _LINE_STARTS = (
     rf"[EWI] (?:(?:{_METHODS}|RKNN(?:API)? {{0,9}}): |Catch exception| {{2,9}}File \"|={{9}}|rknn[- ])",
+    r"E (?:Traceback|During handling|[\w.]{1,120}(?:Error|Exception): |Exception: )|Fatal: Meet|已放弃|段错误",
+    r"(?<=call last\): )[A-Z]\w{0,60}: ",
     r'File "[^"]{1,300}", line \d|(?<= )(?:[a-z_]\w{0,40}\.){2,8}[A-Z]\w{1,60}: ',
     r"Ruler?: \w|Op type: \w|During handling of the above|terminate called |Aborted \(|Segmentation fault \(",
 )
@@ -168,6 +170,9 @@ class _Reader:
         if frame := _FRAME.match(text):
             self._read_frame(*frame.groups())
             text = text[frame.end() :]
+        if self._in_traceback and (dots := _ELLIPSIS.match(text)):
+            # The innermost frame may be among those left out.
+            self._context, text = replace(self._context, function=None), text[dots.end() :]
         if not self._read_context(text, position):
             self._read_error(text, bool(method), line, position)
 
@@ -198,9 +203,6 @@ class _Reader:
             self._context, self._dump = Signature(stage="build", rule=rule.group(1)), (rule.group(), position)
         elif op := _DUMPED_OP.match(text):
             self._context = replace(context, ops=tuple(dict.fromkeys((*context.ops, op.group(1))))[:20])
-        elif self._in_traceback and _ELLIPSIS.match(text):
-            # The innermost frame may be among those left out.
-            self._context = replace(context, function=None)
         elif _CHAINED.search(text) or _TRACEBACK in text:
             self._chained |= bool(_CHAINED.search(text))
             self._in_traceback = True

@@ -12,6 +12,7 @@ _PLAIN_WORDS = frozenset(
 )
 # In lower case, these are everyday words too.
 _EVERYDAY = frozenset("abs ceil clip det div floor gather mod pad resize round scatter shrink slice sub tile".split())
+_NEVER_IN_LOWER_CASE = ("and", "or", "not", "if")
 _WORD = re.compile(r"(?<![A-Za-z])(?:aten::\w+|[A-Z][A-Za-z]+)(?![A-Za-z])", re.ASCII)
 _ANY_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]*", re.ASCII)
 _MARK_BEFORE = re.compile(r"(?:/|::|\b(?:op|operator|node|type|layer)\b\W{0,4}|\b(?:F|nn|torch)\.|算子\W?)$", re.I)
@@ -69,7 +70,7 @@ def operators_spoken_of(text: str) -> tuple[str, ...]:
     for match in _ANY_WORD.finditer(text):
         word, op = match.group(), onnx_name(match.group())
         is_plain = op in _PLAIN_WORDS or word in _EVERYDAY or word.lower() in _ONLY_IN_CODE
-        if op and (not is_plain or _is_marked(match)):
+        if op and word not in _NEVER_IN_LOWER_CASE and (not is_plain or _is_marked(match)):
             found.append((match.start(), op))
     return tuple(dict.fromkeys(op for position, op in sorted(found) if position >= 0))
 

@@ -11,37 +11,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-
 from triage.domain.inputs import MAX_ELEMENTS, Shape
-from triage.domain.operators import onnx_name, onnx_operators, operators_in
-from triage.domain.tensors import Array
+from triage.domain.operators import onnx_name, onnx_operators
+from triage.standins.builder import (
+    BINARY,
+    DROPPED_BATCH,
+    INERT,
+    NAMED,
+    RESHAPED,
+    Builder,
+    Choice,
+    free_inputs,
+    is_glue,
+    producer_of,
+)
 from triage.standins.dumps import Dump, DumpedNode, Tensor
-from triage.standins.parameters import parameters_of
 
 MAX_VARIANTS = 48
-_IR_VERSION = 8
-# Operators whose further inputs are weights.
-_WEIGHTED = frozenset(
-    "Conv ConvTranspose Gemm PRelu BatchNormalization InstanceNormalization LayerNormalization LSTM GRU".split()
-)
-_WEIGHT_NAME = re.compile(r"weight|bias|Constant|\bconst", re.IGNORECASE)
-_UNARY = frozenset(
-    "Abs Cos Elu Erf Exp HardSigmoid HardSwish LeakyRelu Neg Relu Sigmoid Sin Softmax Softplus Tanh".split()
-)
-_BINARY = ("Add", "Sub", "Mul", "Div")
-# The toolkit marks a tensor that it has reshaped to four axes.
-_RESHAPED = re.compile(r"[_-]rs\d*$")
-_GLUE_NAME = re.compile(r"[_-](?:rs|tp)(?:#?\d+)?$")
-# Producers as the tensors' names tell.
-_NAMED = "named"
-# No rule fuses or moves this operator, as many do Relu.
-_INERT = "Sin"
-_AXIS_ATTRIBUTES = ("axis", "axes")
-# The other way to four axes: a fifth, of size 1, is taken off the front.
-_DROPPED_BATCH = -1
 # The toolkit's own operators, such as exSoftmax13, which no model can hold.
 _OWN_OPERATOR = re.compile(r"ex([A-Z][A-Za-z]+)\d*")
 
@@ -50,19 +36,7 @@ _OWN_OPERATOR = re.compile(r"ex([A-Z][A-Za-z]+)\d*")
 class Rebuilt:
     model: bytes
     assumptions: tuple[str, ...]
-    choice: "Choice"
-
-
-@dataclass(frozen=True)
-class Choice:
-    # The unit axis that the toolkit is taken to have added, or _DROPPED_BATCH.
-    added_axis: int | None
-    # _NAMED, an operator that feeds every input, or None for bare inputs.
-    producers: str | None
-    constant: str | None
-    consumer: str | None
-    # Whether to keep the Reshape and Transpose nodes that the toolkit seems to have put in.
-    keeps_glue: bool
+    choice: Choice
 
 
 def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[Rebuilt]:
@@ -74,17 +48,17 @@ def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[
         or sum(math.prod(t.shape) for t in tensors) > MAX_ELEMENTS
     ):
         return
-    free = _free_inputs(nodes)
-    reshaped = [tensor.shape for tensor in tensors if _RESHAPED.search(tensor.name)]
+    free = free_inputs(nodes)
+    reshaped = [tensor.shape for tensor in tensors if RESHAPED.search(tensor.name)]
     unit_axes = [
         axis for axis in (2, 1, 3, 0) if reshaped and all(shape[axis : axis + 1] == (1,) for shape in reshaped)
     ]
     dimensions: tuple[list[Any], ...] = (
-        [*unit_axes[:1], None, *unit_axes[1:2], *([_DROPPED_BATCH] if reshaped else [])],
-        [_NAMED, "Reshape", None, _INERT] if any(map(_producer_of, free)) else [None, _INERT, "Reshape", "Relu"],
+        [*unit_axes[:1], None, *unit_axes[1:2], *([DROPPED_BATCH] if reshaped else [])],
+        [NAMED, "Reshape", None, INERT] if any(map(producer_of, free)) else [None, INERT, "Reshape", "Relu"],
         [None, *(tensor.name for tensor in free[:3] if len(free) > 1)],
         [None, "Relu", "Reshape", "MatMul"],
-        [False, True] if 0 < sum(map(_is_glue, nodes)) < len(nodes) else [True],
+        [False, True] if 0 < sum(map(is_glue, nodes)) < len(nodes) else [True],
     )
     if not dump.rule:
         # Only fusion depends on the neighbours.
@@ -96,7 +70,7 @@ def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[
     choices = [Choice(*(options[place] for options, place in zip(dimensions, pick, strict=True))) for pick in picks]
     for choice in [only] if only else choices[:MAX_VARIANTS]:
         try:
-            builder = _Builder(choice)
+            builder = Builder(choice)
             yield Rebuilt(builder.build(nodes, opset), (*common, *builder.assumptions), choice)
         except (ValueError, TypeError, LookupError, OverflowError):
             continue  # an attribute or shape that ONNX cannot hold
@@ -114,7 +88,7 @@ def _completed(dump: Dump) -> list[DumpedNode]:
         last.outputs = last.outputs or [Tensor(f"result{place}", _result_shape(last))]
         result, first = last.outputs[0], nodes[0].inputs[0].shape
         operands = {"MatMul": [(*result.shape[:-2], *result.shape[-1:], *first[-1:])]}.get(op, [])
-        operands += [result.shape] if op in _BINARY else []
+        operands += [result.shape] if op in BINARY else []
         nodes.append(DumpedNode(op, [result, *(Tensor(f"operand{place}", shape) for shape in operands)]))
     return nodes
 
@@ -125,142 +99,6 @@ def _in_onnx_terms(node: DumpedNode) -> DumpedNode:
     return replace(node, op=op, inputs=list(node.inputs), outputs=list(node.outputs))
 
 
-def _is_glue(node: DumpedNode) -> bool:
-    return node.op in ("Reshape", "Transpose") and bool(_GLUE_NAME.search(node.name))
-
-
 def _result_shape(node: DumpedNode) -> Shape:
     first, last = node.inputs[0].shape, node.inputs[-1].shape
     return (*first[:-1], *last[-1:]) if node.op == "MatMul" else first
-
-
-def _free_inputs(nodes: list[DumpedNode]) -> list[Tensor]:
-    """The data that comes from outside the dump."""
-    made = {tensor.name for node in nodes for tensor in node.outputs}
-    data = (
-        tensor
-        for node in nodes
-        for tensor in (node.inputs[:1] if node.op in _WEIGHTED or parameters_of(node) is not None else node.inputs)
-    )
-    return list({t.name: t for t in data if t.name not in made and not _WEIGHT_NAME.search(t.name)}.values())
-
-
-def _producer_of(tensor: Tensor) -> str | None:
-    """An exporter names a tensor after the node that makes it, or as `onnx::Op` after the one that takes it."""
-    named = operators_in("/" + tensor.name.rpartition("/")[2])
-    return named[0] if named and "onnx::" not in tensor.name else None
-
-
-class _Builder:
-    def __init__(self, choice: Choice) -> None:
-        self.assumptions: list[str] = []
-        self._choice = choice
-        self._nodes: list[onnx.NodeProto] = []
-        self._inputs: list[onnx.ValueInfoProto] = []
-        self._constants: list[onnx.TensorProto] = []
-        self._shapes: dict[str, Shape] = {}
-        self._random = np.random.RandomState(0)
-
-    def build(self, nodes: list[DumpedNode], opset: int) -> bytes:
-        if not self._choice.keeps_glue:
-            self._assume("the Reshape and Transpose nodes that the toolkit seems to have added are left out")
-            nodes = [node for node in nodes if not _is_glue(node)]
-        nodes = list(map(self._without_added_axis, nodes))
-        names = {tensor.name: self._data(tensor) for tensor in _free_inputs(nodes)}
-        for place, node in enumerate(nodes):
-            parameters = parameters_of(node)
-            for tensor in node.inputs if parameters is None else node.inputs[:1]:
-                if tensor.name not in names:
-                    names[tensor.name] = self._constant(self._weights(tensor.shape))
-            inputs = [names[tensor.name] for tensor in (node.inputs if parameters is None else node.inputs[:1])]
-            inputs += ["" if value is None else self._constant(value) for value in parameters or ()]
-            outputs = [tensor.name for tensor in node.outputs] or [f"output{place}"]
-            names.update({name: f"/{node.op}_{place}_output_{index}" for index, name in enumerate(outputs)})
-            self._shapes.update({names[tensor.name]: tensor.shape for tensor in node.outputs})
-            # The toolkit adds attributes of its own.
-            known = onnx.defs.get_schema(node.op).attributes.keys() | set(_AXIS_ATTRIBUTES)
-            attributes = {name: value for name, value in node.attributes.items() if name in known}
-            self._nodes.append(helper.make_node(node.op, inputs, [names[name] for name in outputs], **attributes))
-        read = {name for node in self._nodes for name in node.input}
-        ends = [self._consumed(name) for node in list(self._nodes) for name in node.output if name not in read]
-        results = [onnx.ValueInfoProto(name=name) for name in ends]
-        graph = helper.make_graph(self._nodes, "rebuilt", self._inputs, results, self._constants)
-        self.assumptions += ["the constants are made up"] if self._constants else []
-        model = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", opset)])
-        return model.SerializeToString()
-
-    def _without_added_axis(self, node: DumpedNode) -> DumpedNode:
-        added = self._choice.added_axis
-        if added is None:
-            return node
-        dropped = added == _DROPPED_BATCH
-        change = "to have dropped a first axis of size 1" if dropped else f"to have added axis {added}"
-        self._assume(f"the toolkit is taken {change}")
-
-        def restored(tensor: Tensor) -> Tensor:
-            shape = tensor.shape
-            if len(shape) == 4 and (dropped or shape[added] == 1):
-                shape = (1, *shape) if dropped else shape[:added] + shape[added + 1 :]
-            return Tensor(_RESHAPED.sub("", tensor.name), shape)
-
-        def shifted(value: Any) -> Any:
-            if isinstance(value, list):
-                return list(map(shifted, value))
-            return value + (value >= 0) if dropped else value - (value > added)
-
-        attributes = {k: shifted(v) if k in _AXIS_ATTRIBUTES else v for k, v in node.attributes.items()}
-        if perm := attributes.get("perm"):
-            attributes["perm"] = [0] * dropped + [shifted(axis) for axis in perm if axis != added]
-        inputs, outputs = list(map(restored, node.inputs)), list(map(restored, node.outputs))
-        return replace(node, inputs=inputs, outputs=outputs, attributes=attributes)
-
-    def _data(self, tensor: Tensor) -> str:
-        if _RESHAPED.sub("", self._choice.constant or "") == _RESHAPED.sub("", tensor.name):
-            self._assume(f"the {list(tensor.shape)} input is taken to be a constant")
-            return self._constant(self._weights(tensor.shape))
-        if not self._choice.producers:
-            return self._input(tensor.shape)
-        self._assume("the nodes that feed it are taken from its inputs' names, or guessed")
-        op, shape = _producer_of(tensor) if self._choice.producers == _NAMED else self._choice.producers, tensor.shape
-        if op == "Reshape":
-            return self._node(op, [self._input((1, math.prod(shape))), self._constant(np.array(shape, np.int64))])
-        if op == "Transpose" and len(shape) > 1:
-            order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
-            return self._node(op, [self._input(tuple(shape[axis] for axis in order))], perm=order)
-        if op in _BINARY:
-            return self._node(op, [self._input(shape), self._constant(np.array(1.5, np.float32))])
-        if op == "MatMul" and shape:
-            return self._node(op, [self._input(shape), self._constant(self._weights(shape[-1:] * 2))])
-        if op == "Conv" and len(shape) in (3, 4):
-            kernel = self._weights((shape[1], shape[1], *[1] * (len(shape) - 2)))
-            return self._node(op, [self._input(shape), self._constant(kernel)])
-        return self._node(op if op and op in _UNARY else _INERT, [self._input(shape)])
-
-    def _consumed(self, name: str) -> str:
-        op = self._choice.consumer
-        if op is None:
-            return name
-        self._assume(f"a {op} is put after it")
-        if op == "MatMul":
-            return self._node(op, [name, self._constant(self._weights((self._shapes[name][-1], 4)))])
-        return self._node(op, [name, *([self._constant(np.array([1, -1], np.int64))] if op == "Reshape" else [])])
-
-    def _node(self, op: str, inputs: list[str], **attributes: Any) -> str:
-        self._nodes.append(helper.make_node(op, inputs, [f"/around/{op}_{len(self._nodes)}_output_0"], **attributes))
-        return self._nodes[-1].output[0]
-
-    def _input(self, shape: Shape) -> str:
-        self._inputs.append(helper.make_tensor_value_info(f"input_{len(self._inputs)}", TensorProto.FLOAT, shape))
-        return self._inputs[-1].name
-
-    def _constant(self, value: Array) -> str:
-        self._constants.append(numpy_helper.from_array(value, f"constant_{len(self._constants)}"))
-        return self._constants[-1].name
-
-    def _weights(self, shape: Shape) -> Array:
-        # A vector may be a variance or a divisor, so it stays positive.
-        values = self._random.standard_normal(shape) if len(shape) > 1 else self._random.uniform(0.5, 1.5, shape)
-        return np.asarray(values / math.sqrt(math.prod(shape[1:]) or 1), np.float32)
-
-    def _assume(self, text: str) -> None:
-        self.assumptions += [] if text in self.assumptions else [text]

@@ -9,7 +9,7 @@ from triage.domain.filing import Entry, Filing
 from triage.domain.operators import onnx_name
 from triage.domain.products import Toolkit
 from triage.domain.report import Post, Report, Reported, ReportState
-from triage.domain.reproducer import digest
+from triage.domain.reproducer import Reproducer, digest
 from triage.domain.runs import Outcome
 from triage.errors import InputError, RunnerError
 from triage.runners.protocol import Result, Runner
@@ -67,18 +67,31 @@ def _entries(lab: Lab, operators: Sequence[str]) -> list[Entry]:
 
 
 def _results_on(lab: Lab, runner: Runner, entries: list[Entry], faults: list[str]) -> dict[str, Result]:
-    """Runs only what this environment has not run before, and saves each result as it comes."""
-    runner.start()
+    """Runs only what this environment has not run before."""
+    if not runner.environments(set()):
+        # A board has none until it has been reached.
+        runner.start()
     environment = runner.environments(set())[0]
     with lab.database.write() as connection:
         environment_id = register_environment(connection, environment)
         results = load_probe_results(connection, environment_id)
     due = [entry.reproducer for entry in entries if entry.reproducer.id not in results]
+    if due:
+        runner.start()
+        results.update(_run_all(lab, runner, environment.chip, environment_id, due, faults))
+    return {entry.reproducer.id: results[entry.reproducer.id] for entry in entries}
+
+
+def _run_all(
+    lab: Lab, runner: Runner, chip: str, environment_id: int, due: list[Reproducer], faults: list[str]
+) -> dict[str, Result]:
+    """Saves each result as it comes, but for those that another try might change."""
+    results = {}
     timeout = min(_TIMEOUT, lab.settings.run_timeout)
     pool = ThreadPoolExecutor(lab.settings.jobs)
     try:
         with lab.progress.task(f"Probing {runner.toolkit}") as advance:
-            runs = pool.map(lambda reproducer: runner.run(reproducer, environment.chip, timeout=timeout), due)
+            runs = pool.map(lambda reproducer: runner.run(reproducer, chip, timeout=timeout), due)
             for done, (reproducer, result) in enumerate(zip(due, runs, strict=True), 1):
                 results[reproducer.id] = Result(result.outcome, signature=result.signature)
                 if result.outcome is Outcome.INFRA:
@@ -90,7 +103,7 @@ def _results_on(lab: Lab, runner: Runner, entries: list[Entry], faults: list[str
     finally:
         # Not waited for: on Ctrl-C, closing the lab ends whatever still runs.
         pool.shutdown(wait=False, cancel_futures=True)
-    return {entry.reproducer.id: results[entry.reproducer.id] for entry in entries}
+    return results
 
 
 def _file(lab: Lab, group: Group) -> list[int]:

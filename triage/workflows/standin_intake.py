@@ -64,8 +64,7 @@ class StandIns:
         if found := (full_size and self._search.first_failing(full_size, reported)) or found:
             return found
         finished = [each for each in full_size if each.reproducer.id in self._search.finished]
-        usable = (each for each in (*finished, *first_two) if each.reproducer.id not in self._search.too_slow)
-        plainest = next(usable, None)
+        plainest = next(iter([*finished, *first_two]), None)
         if plainest and self._search.is_spent:
             cut_short = "the search for a closer model ran out of time (TRIAGE_SEARCH_TIMEOUT)"
             return replace(plainest, assumptions=(*plainest.assumptions, cut_short))
