@@ -107,7 +107,7 @@ class _Borrower(Simulator):
     ) -> None:
         super().__init__(installation, policy, timeout)
         self.environment = environment
-        python = _joined_python(installation.python, environment.python, policy.scratch)
+        python = joined_python(installation.python, environment.python, policy.scratch)
         self.sandbox = Sandbox(python, ("convert", "tensorflow_loading", "tensorflow_scratch"), policy, self._self_test)
 
     def start(self) -> None:
@@ -135,7 +135,7 @@ def _site_packages(python: Path) -> Path:
     raise RunnerError(f"{python.parents[1]} holds no packages")
 
 
-def _joined_python(first: Path, second: Path, scratch: Path) -> Path:
+def joined_python(first: Path, second: Path, scratch: Path) -> Path:
     """An empty virtual environment that finds the packages of two others. The first wins where both have one."""
     own, lent = _site_packages(first), _site_packages(second)
     try:

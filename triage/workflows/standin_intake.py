@@ -54,8 +54,10 @@ class StandIns:
         variants, searched = tee(self._quick_variants(dumps, reported))
         first_two = list(islice(variants, 2))
         if not any(dump.rule for dump in dumps) and len(first_two) < 2:
-            # With nothing to choose from, the runs that every reproducer gets decide.
-            return next(iter(first_two), None)
+            # With nothing to choose from, one run shows whether it ends. The runs of every reproducer do the rest.
+            if first_two and self._search.runners_for(reported):
+                self._search.time(first_two[0], reported)
+            return self._first_quick(first_two)
         probes = self._probes([node.op for dump in dumps for node in dump.nodes], reported)
         found = self._search.first_failing(chain(searched, probes), reported)
         closest = found or next(iter(first_two), None)
@@ -64,7 +66,7 @@ class StandIns:
         if found := (full_size and self._search.first_failing(full_size, reported)) or found:
             return found
         finished = [each for each in full_size if each.reproducer.id in self._search.finished]
-        plainest = next(iter([*finished, *first_two]), None)
+        plainest = self._first_quick([*finished, *first_two])
         if plainest and self._search.is_spent:
             cut_short = "the search for a closer model ran out of time (TRIAGE_SEARCH_TIMEOUT)"
             return replace(plainest, assumptions=(*plainest.assumptions, cut_short))
@@ -80,6 +82,9 @@ class StandIns:
         first = next(entries, None)
         found = first and self._search.first_failing(searched, reported)
         return found or (first if reported.needs_board or not self._search.runners_for(reported) else None)
+
+    def _first_quick(self, entries: list[Entry]) -> Entry | None:
+        return next((each for each in entries if each.reproducer.id not in self._search.too_slow), None)
 
     def _quick_variants(self, dumps: Sequence[Dump], reported: Reported) -> Iterator[Entry]:
         opsets = _OPSETS.get(reported.product, _OTHER_OPSETS)

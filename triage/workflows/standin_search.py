@@ -1,9 +1,9 @@
 """Trying candidates on the toolkit, within a budget, until one fails as was reported."""
 
-import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, tee
+from time import monotonic
 
 from triage.domain.bug import fails_as_reported, is_telling
 from triage.domain.filing import Entry
@@ -14,8 +14,8 @@ from triage.errors import RunnerError
 from triage.runners.protocol import Runner
 from triage.workflows.lab import Lab
 
-# The share of the budget that one run may take.
-_ONE_RUN = 1 / 4
+# The share of the budget that one run may take, and the seconds that it gets in any case.
+_ONE_RUN, _SHORTEST_RUN = 1 / 3, 10
 
 
 class Search:
@@ -24,7 +24,7 @@ class Search:
     def __init__(self, lab: Lab, runners: Sequence[Runner]) -> None:
         self._lab, self._runners = lab, runners
         self._seconds_left = lab.settings.search_timeout
-        self._run_timeout = min(lab.settings.run_timeout, lab.settings.search_timeout * _ONE_RUN)
+        self._run_timeout = min(lab.settings.run_timeout, max(_SHORTEST_RUN, lab.settings.search_timeout * _ONE_RUN))
         # Set once a search has had to be put off, for want of a runner of this product.
         self.waits_for: str | None = None
         # The ids of the reproducers that have had a run.
@@ -55,22 +55,28 @@ class Search:
             return None
         with self._lab.progress.task("Looking for a model that fails as reported"):
             for runner, waiting in zip(runners, tee(entries, len(runners)), strict=True):
-                if found := self._on(runner, waiting, reported):
+                if found := self._on(runner, waiting, reported, self._run_timeout):
                     return found
         return None
 
-    def _on(self, runner: Runner, entries: Iterable[Entry], reported: Reported) -> Entry | None:
+    def time(self, entry: Entry, reported: Reported) -> None:
+        """One run, which may take the whole budget, to learn whether it is `too_slow`."""
+        limit = max(self._run_timeout, min(self._seconds_left, self._lab.settings.run_timeout))
+        self._on(self.runners_for(reported)[0], [entry], reported, limit)
+
+    def _on(self, runner: Runner, entries: Iterable[Entry], reported: Reported, limit: float) -> Entry | None:
         jobs = self._lab.settings.jobs
         entries = (entry for entry in entries if entry.reproducer.id not in self.too_slow)
         with ThreadPoolExecutor(jobs) as pool:
             while not self.is_spent:
                 runner.start()
-                started = time.monotonic()
+                started = monotonic()
                 window = list(islice(entries, jobs))
-                chip, limit = reported.track.chip, self._run_timeout
-                runs = [pool.submit(runner.run, entry.reproducer, chip, timeout=limit) for entry in window]
+                runs = [
+                    pool.submit(runner.run, entry.reproducer, reported.track.chip, timeout=limit) for entry in window
+                ]
                 results = [run.result() for run in runs]
-                self._seconds_left -= time.monotonic() - started
+                self._seconds_left -= monotonic() - started
                 for entry, result in zip(window, results, strict=True):
                     if result.outcome is Outcome.INFRA:
                         raise RunnerError(result.reason or "the runner failed")
