@@ -102,6 +102,9 @@ def _from_callable(
     described = graphs.settle(constant.graph.as_graph_def(), ends[0], ends[1], [])
     described["assumptions"] += shape_assumptions(signature.declared, shapes, mentioned)
 
+    # The function alone does not keep them alive.
+    variables = list(function.variables)
+
     def make_converter() -> Any:
         if keras.__name__ == "keras":
             # The converter aborts on the variables of Keras 3.
@@ -109,10 +112,10 @@ def _from_callable(
             return tf.lite.TFLiteConverter.from_concrete_functions([flat])
         # Given an owner, it fuses recurrent layers as from_keras_model does. The model would do, but slowly.
         owner = tf.Module()
-        owner.held = list(function.variables)
+        owner.held = variables
         return tf.lite.TFLiteConverter.from_concrete_functions([function], owner)
 
-    return Frozen(described, bool(function.variables), make_converter, signature.is_example)
+    return Frozen(described, bool(variables), make_converter, signature.is_example)
 
 
 def _from_graph(outputs: List[Any], mentioned: List[List[int]]) -> Frozen:

@@ -42,7 +42,8 @@ def probe(lab: Lab, runners: Sequence[Runner], operators: Sequence[str] = ()) ->
             faults.append(str(error))
     groups = groups_of(entries, results)
     bug_ids = list(dict.fromkeys(bug_id for group in groups for bug_id in _file(lab, group)))
-    faults += bring_up_to_date(lab, bug_ids, runners).faults
+    # Probes are minimal already, and the search for workarounds is left to `rerun`.
+    faults += bring_up_to_date(lab, bug_ids, runners, minimize=False).faults
     with lab.database.read() as connection:
         bugs = documents(connection, list({root_of(connection, bug_id) for bug_id in bug_ids}))
     return {
