@@ -6,7 +6,7 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
-_PLACE = ("product", "runner", "chip", "version", "driver")
+_RELEASE = ("product", "runner", "chip", "version")
 
 
 def _bug_id(table: str) -> sa.Column[int]:
@@ -21,7 +21,7 @@ def upgrade() -> None:
         "cells",
         _bug_id("cells"),
         sa.Column("reproducer_id", sa.String(length=64), nullable=False),
-        *(sa.Column(name, sa.Text(), nullable=False) for name in _PLACE),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in (*_RELEASE, "driver")),
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("change", sa.Text(), nullable=True),
         sa.Column("confirmed", sa.Boolean(), nullable=False),
@@ -30,10 +30,15 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("signature", sa.Text(), nullable=True),
         sa.Column("signatures", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("bug_id", "reproducer_id", *_PLACE, name=op.f("pk_cells")),
+        sa.PrimaryKeyConstraint(
+            *(*_RELEASE, "bug_id", "reproducer_id", "driver"),
+            name=op.f("pk_cells"),
+            postgresql_include=["outcome", "confirmed", "shows_bug", "runs", "failures", "signature"],
+        ),
+        sqlite_with_rowid=False,
     )
-    op.create_index("ix_cells_place", "cells", [*_PLACE, "bug_id", "reproducer_id", "outcome"])
-    op.create_index("ix_cells_change", "cells", ["change", *_PLACE, "bug_id"])
+    op.create_index(op.f("ix_cells_bug_id"), "cells", ["bug_id"])
+    op.create_index("ix_cells_change", "cells", ["change", "product", "version", "shows_bug", "bug_id"])
     op.create_table(
         "facets",
         sa.Column("kind", sa.Text(), nullable=False),

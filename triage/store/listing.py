@@ -104,12 +104,12 @@ def positions_by_track(connection: Connection) -> dict[Track, list[Position]]:
 def changed_in(connection: Connection, product: str, version: str, change: str, limit: int) -> Some:
     """The bugs with that confirmed change in a release, on any track, each with its title and status."""
     changed = select(cells.c.bug_id).filter_by(change=change, product=product, version=version).where(cells.c.shows_bug)
-    return _some(connection, _briefs().where(bugs.c.id.in_(changed)).order_by(bugs.c.id.desc()), limit)
+    return _newest(connection, changed, limit)
 
 
 def needing(connection: Connection, need: str, limit: int) -> Some:
     """The newest bugs with that one of NEEDS, each with its title and status."""
-    return _some(connection, _briefs().where(*_conditions(Filter(needs=need))).order_by(bugs.c.id.desc()), limit)
+    return _newest(connection, _needing(need), limit)
 
 
 def written_by_people(connection: Connection, report_ids: Sequence[int]) -> set[int]:
@@ -122,34 +122,39 @@ def briefs(connection: Connection, bug_ids: Sequence[int]) -> dict[int, Any]:
     return {row.id: row for row in connection.execute(query.where(bugs.c.id.in_(bug_ids)))}
 
 
-def _briefs() -> Select[Any]:
-    return select(bugs.c.id, bugs.c.title, verdicts.c.status).join(verdicts, verdicts.c.bug_id == bugs.c.id)
+def _newest(connection: Connection, bug_ids: Select[Any], limit: int) -> Some:
+    bug_id = bug_ids.distinct().subquery().c[0]
+    first = select(bug_id.label("id"), func.count().over().label("total")).order_by(bug_id.desc()).limit(limit)
+    chosen = first.subquery()
+    query = select(chosen, bugs.c.title, verdicts.c.status).select_from(chosen.join(bugs, bugs.c.id == chosen.c.id))
+    rows = list(
+        connection.execute(query.outerjoin(verdicts, verdicts.c.bug_id == bugs.c.id).order_by(bugs.c.id.desc()))
+    )
+    return Some(rows[0].total if rows else 0, rows)
 
 
-def _some(connection: Connection, query: Select[Any], limit: int) -> Some:
-    total = connection.scalar(query.order_by(None).with_only_columns(func.count(), maintain_column_froms=True))
-    return Some(total or 0, list(connection.execute(query.limit(limit))))
-
-
-def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
-    values = {
-        "operator": wanted.operator,
-        "chip": wanted.chip,
-        "version": wanted.version,
-        "track": "/".join(wanted.track or ()),
-        "claim": "contradicted" if wanted.needs == "claim" else "",
-    }
-    own = facets.alias()
-    among: list[Any] = [select(own.c.bug_id).filter_by(kind=kind, value=v) for kind, v in values.items() if v]
-    if wanted.needs == "answer":
+def _needing(need: str) -> Select[Any]:
+    if need == "claim":
+        return _with_facet("claim", "contradicted")
+    if need == "answer":
         unanswered = reports.c.state == ReportState.UNANSWERED
-        among.append(select(filings.c.bug_id).join(reports).where(unanswered, _FROM_A_PERSON))
-    if wanted.needs == "draft":
+        return select(filings.c.bug_id).join(reports).where(unanswered, _FROM_A_PERSON)
+    if need == "draft":
         # By its report, as its bug may have been merged since.
         waiting = drafts.c.state.in_([DraftState.DRAFT, DraftState.TO_PASTE])
         its_own = (drafts.c.bug_id == filings.c.bug_id) | (drafts.c.bug_id == filings.c.own_bug_id)
-        among.append(select(filings.c.bug_id).where(filings.c.report_id == drafts.c.report_id, its_own, waiting))
-    if wanted.needs == "duplicate":
-        among.append(select(likenesses.c.other_id).where(~likenesses.c.parted))
+        return select(filings.c.bug_id).where(filings.c.report_id == drafts.c.report_id, its_own, waiting)
+    return select(likenesses.c.other_id).where(~likenesses.c.parted)
+
+
+def _with_facet(kind: str, value: str) -> Select[Any]:
+    return select(facets.alias().c.bug_id).filter_by(kind=kind, value=value)
+
+
+def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
+    track = "/".join(wanted.track or ())
+    values = {"operator": wanted.operator, "chip": wanted.chip, "version": wanted.version, "track": track}
+    among = [_with_facet(kind, value) for kind, value in values.items() if value]
+    among += [_needing(wanted.needs)] if wanted.needs else []
     conditions: list[ColumnElement[bool]] = [verdicts.c.bug_id.in_(each) for each in among]
     return conditions + ([verdicts.c.status.in_(wanted.status)] if wanted.status else [])

@@ -18,6 +18,9 @@ def verdict_key() -> sa.Column[int]:
     return sa.Column("bug_id", sa.Integer, sa.ForeignKey("verdicts.bug_id", ondelete="CASCADE"), primary_key=True)
 
 
+# In characters. An entry of a PostgreSQL index may have 2,700 bytes.
+MAX_SIGNATURE = 400
+
 # One row for each bug, original reproducer and current environment.
 cells = sa.Table(
     "cells",
@@ -42,8 +45,15 @@ cells = sa.Table(
     # The most frequent in words, and all of them as JSON.
     sa.Column("signature", sa.Text),
     sa.Column("signatures", sa.JSON, nullable=False),
-    sa.Index("ix_cells_place", "product", "runner", "chip", "version", "driver", "bug_id", "reproducer_id", "outcome"),
-    sa.Index("ix_cells_change", "change", "product", "runner", "chip", "version", "driver", "bug_id"),
+    # In this order the cells of one release lie together, and comparing two releases reads two runs of pages.
+    # PostgreSQL keeps rows in no order, so there the key's index holds what a comparison reads.
+    sa.PrimaryKeyConstraint(
+        *("product", "runner", "chip", "version", "bug_id", "reproducer_id", "driver"),
+        postgresql_include=["outcome", "confirmed", "shows_bug", "runs", "failures", "signature"],
+    ),
+    sa.Index(None, "bug_id"),
+    sa.Index("ix_cells_change", "change", "product", "version", "shows_bug", "bug_id"),
+    sqlite_with_rowid=False,
 )
 
 # What lists of bugs are filtered by, such as ("operator", "Resize").

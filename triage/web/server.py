@@ -1,6 +1,7 @@
 """The listening socket, and the HTTP server on it."""
 
 import errno
+import gc
 import socket
 from contextlib import suppress
 
@@ -39,5 +40,8 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=5
     )
+    # A full collection would walk all that has been imported, and hold some request up for a tenth of a second.
+    config.load()
+    gc.freeze()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -12,6 +12,7 @@ from triage.store import search
 from triage.store.bugs import load_bugs
 from triage.store.database import Database, batches
 from triage.store.verdicts import (
+    MAX_SIGNATURE,
     CellRow,
     Document,
     Facet,
@@ -79,7 +80,7 @@ def _cells_of(bug: Bug) -> Iterator[CellRow]:
                 shows_bug=not member.stand_in or place.track in shown_on,
                 runs=len(cell.telling or cell.runs),
                 failures=len(cell.failures),
-                signature=str(cell.signatures[0]) if cell.signatures else None,
+                signature=str(cell.signatures[0])[:MAX_SIGNATURE] if cell.signatures else None,
                 signatures=[signature.to_json() for signature in cell.signatures],
             )
 
