@@ -89,11 +89,19 @@ def fill(database: Database, bugs: int) -> None:
 
 
 def copy(source: Database, target: Database) -> None:
+    """From SQLite to PostgreSQL."""
     with source.read() as reading, target.write() as writing:
         for table in whole_schema().sorted_tables:
-            for rows in reading.execute(table.select()).mappings().partitions(5000):
-                writing.execute(table.insert(), [dict(row) for row in rows])
+            names = ", ".join(f'"{column.name}"' for column in table.c)
+            # As SQLite holds them, which PostgreSQL can read.
+            rows = reading.exec_driver_sql(f"SELECT {names} FROM {table.name}")
+            with writing.connection.cursor().copy(f"COPY {table.name} ({names}) FROM STDIN") as stream:
+                for row in rows:
+                    stream.write_row(row)
     _continue_numbering(target)
+    # What autovacuum would do by itself within a minute.
+    with target.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
 
 
 def _continue_numbering(database: Database) -> None:

@@ -1,6 +1,6 @@
 """Times every page and search of `triage serve` on a large database, and counts the queries of each.
 
-    python -m benchmarks.page_speed [--bugs 10000] [--requests 40] [--keep FOLDER]
+    python -m benchmarks.page_speed [--bugs 10000] [--requests 40] [--keep FOLDER] [--postgres URL]
 
 It starts a PostgreSQL server of its own, and fails if any page misses the target or makes more queries than it does
 with a hundredth of the bugs. Times are of whole HTTP requests, one at a time, each for another bug, page or search.
@@ -8,12 +8,13 @@ with a hundredth of the bugs. Times are of whole HTTP requests, one at a time, e
 
 import argparse
 import random
+import signal
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -30,6 +31,8 @@ from triage.store.database import Database
 from triage.workflows.requests import request_rerun
 
 TARGET_MS = 200
+# Requests to each page whose queries are counted.
+_COUNTED = 15
 PLACES = [[Place(e.product, e.version, e.runner, e.chip, e.driver or "") for e in track] for track in crowd.TRACKS]
 # An address, and for a POST the pasted text.
 Call = tuple[str, str | None]
@@ -124,29 +127,42 @@ def filled(path: Path, bugs: int) -> Database:
     return database
 
 
+def size_of(database: Database, table: sa.Table) -> int:
+    with database.read() as connection:
+        return connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+
+
+@contextmanager
+def postgres_database(url: str | None) -> Iterator[str]:
+    if url:
+        yield url
+        return
+    with postgres.running_server(postgres.find_programs() or sys.exit("PostgreSQL is not installed.")) as server:
+        yield server.new_database()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bugs", type=int, default=10_000)
     parser.add_argument("--requests", type=int, default=40, help="for each page")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the filled database for another time")
     parser.add_argument("--only", default="", help="time only the pages with this in their names")
+    parser.add_argument("--postgres", metavar="URL", help="an empty database, or one that an earlier run has filled")
     options = parser.parse_args()
-    programs = postgres.find_programs() or sys.exit("PostgreSQL is not installed.")
-    with tempfile.TemporaryDirectory() as name, postgres.running_server(programs) as server:
+    # So that the servers are stopped.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    with tempfile.TemporaryDirectory() as name, postgres_database(options.postgres) as twin_url:
         home, few = Path(name), max(100, options.bugs // 100)
-        path = (options.keep or home).resolve() / f"{options.bugs}.db"
-        urls = f"sqlite:///{path}", server.new_database()
-        with closing(filled(home / "few.db", few)) as small:
-            with_few = most_queries(small, few, options.requests)
-        with closing(filled(path, options.bugs)) as large, closing(Database(urls[1])) as twin:
-            crowd.copy(large, twin)
-            # What autovacuum does by itself within a minute.
-            with twin.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-                connection.exec_driver_sql("VACUUM ANALYZE")
-            with large.read() as connection:
-                for table in (tables.bugs, tables.environments, tables.runs):
-                    print(f"{connection.scalar(sa.select(sa.func.count()).select_from(table)):,} {table.name}")
-            with_many = most_queries(large, options.bugs, options.requests)
+        kept = (options.keep or home).resolve()
+        urls = f"sqlite:///{kept / f'{options.bugs}.db'}", twin_url
+        with closing(filled(kept / f"{few}.db", few)) as small:
+            with_few = most_queries(small, few, _COUNTED)
+        with closing(filled(kept / f"{options.bugs}.db", options.bugs)) as large, closing(Database(twin_url)) as twin:
+            if not size_of(twin, tables.bugs):
+                crowd.copy(large, twin)
+            for table in (tables.bugs, tables.environments, tables.runs):
+                print(f"{table.name}: {size_of(large, table):,} in SQLite, {size_of(twin, table):,} in PostgreSQL")
+            with_many = most_queries(large, options.bugs, _COUNTED)
         timed = [percentiles(url, home, options.bugs, options.requests, options.only) for url in urls]
     print(f"\n| Page | SQLite p50 / p95, ms | PostgreSQL p50 / p95, ms | Queries, {few:,} / {options.bugs:,} bugs |")
     print("|---|---|---|---|")
