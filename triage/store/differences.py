@@ -31,26 +31,29 @@ def count_pairs(connection: sa.Connection, before: Place, after: Place) -> int:
     return connection.execute(sa.select(sa.func.count()).select_from(_pairs(old, new, before, after))).scalar_one()
 
 
-def differing_pairs(connection: sa.Connection, before: Place, after: Place) -> Sequence[Row]:
+def differing_pairs(
+    connection: sa.Connection, before: Place, after: Place, in_full: bool = True, bug_ids: Sequence[int] | None = None
+) -> Sequence[Row]:
+    """Unless `in_full`, only what it takes to tell how each differs."""
     old, new = cells.alias("old"), cells.alias("new")
     other_words = old.c.outcome.in_(_STEADY_FAILURES) & (old.c.signature != new.c.signature)
     same_outcome = old.c.outcome == new.c.outcome
-    sides = [
-        column.label(f"{side.name}_{name}")
-        for side in (old, new)
-        for name, column in {
-            **{name: side.c[name] for name in ("outcome", "signature", "runs", "failures")},
-            "signatures": sa.case((same_outcome, sa.cast(side.c.signatures, sa.Text))),
-        }.items()
-    ]
-    both = [(old.c[name] & new.c[name]).label(name) for name in ("confirmed", "shows_bug")]
+
+    def signatures(side: sa.FromClause) -> sa.ColumnElement[str]:
+        # Looked up for the few pairs that need them, as the rest is all in the key's index.
+        its_own = (column == side.c[column.name] for column in cells.primary_key)
+        found = sa.select(sa.cast(cells.c.signatures, sa.Text)).where(*its_own).scalar_subquery()
+        return sa.case((same_outcome, found))
+
+    telling = [old.c.outcome, new.c.outcome, signatures(old), signatures(new)]
+    telling += [old.c[name] & new.c[name] for name in ("confirmed", "shows_bug")]
     # Not joined, or the database would look these up for the pairs that agree too.
-    title = sa.select(bugs.c.title).where(bugs.c.id == old.c.bug_id).scalar_subquery().label("title")
-    status = sa.select(verdicts.c.status).where(verdicts.c.bug_id == old.c.bug_id).scalar_subquery().label("status")
-    query = sa.select(old.c.bug_id, old.c.reproducer_id, title, status, *sides, *both)
-    return connection.execute(
-        query.select_from(_pairs(old, new, before, after)).where(~same_outcome | other_words)
-    ).all()
+    title = sa.select(bugs.c.title).where(bugs.c.id == old.c.bug_id).scalar_subquery()
+    status = sa.select(verdicts.c.status).where(verdicts.c.bug_id == old.c.bug_id).scalar_subquery()
+    sides = [side.c[name] for side in (old, new) for name in ("signature", "runs", "failures")]
+    query = sa.select(old.c.bug_id, old.c.reproducer_id, *telling, *([title, status, *sides] if in_full else []))
+    query = query.select_from(_pairs(old, new, before, after)).where(~same_outcome | other_words)
+    return connection.execute(query if bug_ids is None else query.where(old.c.bug_id.in_(bug_ids))).all()
 
 
 def claims_of_doubted_bugs(connection: sa.Connection, place: Place) -> Sequence[Row]:

@@ -23,31 +23,47 @@ DIFFERS = "differs"
 KINDS = (ChangeKind.REGRESSED, ChangeKind.FIXED, ChangeKind.CHANGED, UNCONFIRMED, DIFFERS)
 
 
-def compare(connection: Connection, before: Place, after: Place) -> Document:
-    """Two of one track are taken oldest first, whichever way they are given."""
+def compare(
+    connection: Connection, before: Place, after: Place, window: slice | None = None, of_kind: str = ""
+) -> Document:
+    """Two of one track are taken oldest first, whichever way they are given.
+
+    With a `window`, `rows` is just that part of the rows, or of those `of_kind`. The rest is of them all.
+    """
     if after.precedes(before):
         before, after = after, before
     pairs = _pairs(before, after, differences.known_places(connection))
-    rows, compared, one_sided = [], 0, 0
-    for old, new in pairs:
+    found, compared, one_sided = [], 0, 0
+    for pair, (old, new) in enumerate(pairs):
         both = differences.count_pairs(connection, old, new)
         compared += both
         one_sided += sum(differences.count_telling(connection, side) - both for side in (old, new))
         in_order = old.precedes(new)
-        for row in differences.differing_pairs(connection, old, new):
+        for row in differences.differing_pairs(connection, old, new, in_full=window is None):
             if kind := _kind(row, in_order):
-                rows.append(_row(row, kind, new))
-    rows.sort(key=lambda row: (KINDS.index(row["kind"]), row["bug"], row["reproducer"], row["chip"]))
-    counts = Counter(row["kind"] for row in rows)
+                found.append((KINDS.index(kind), row[0], row[1], pair, row))
+    found.sort()
+    counts = Counter(KINDS[each[0]] for each in found)
+    shown = [each for each in found if of_kind in ("", KINDS[each[0]])][window] if window else found
+    in_full = {
+        (row[0], row[1], pair): row
+        for pair, (old, new) in enumerate(pairs if window else ())
+        for row in differences.differing_pairs(connection, old, new, bug_ids=[each[1] for each in shown])
+    }
+    rows = [
+        _row(full, KINDS[kind], pairs[pair][1])
+        for kind, bug, reproducer, pair, row in shown
+        if (full := in_full.get((bug, reproducer, pair)) if window else row)
+    ]
     contradicted = _contradicted(connection, after)
     return {
         "before": _place(before),
         "after": _place(after),
         "same_track": all(old.precedes(new) for old, new in pairs),
-        "counts": {**{kind: counts[kind] for kind in KINDS}, "same": compared - len(rows), "not_compared": one_sided},
+        "counts": {**{kind: counts[kind] for kind in KINDS}, "same": compared - len(found), "not_compared": one_sided},
         "rows": rows,
         "contradicted": contradicted,
-        "awaiting": _awaiting(connection, {each["bug"] for each in (*rows, *contradicted)}),
+        "awaiting": _awaiting(connection, {*(each[1] for each in found), *(each["bug"] for each in contradicted)}),
     }
 
 
@@ -69,14 +85,15 @@ def _pairs(before: Place, after: Place, known: list[Place]) -> list[tuple[Place,
 
 def _kind(row: Row, in_order: bool) -> str | None:
     """By the rules of `domain.history.difference`."""
-    outcomes = row.old_outcome, row.new_outcome
+    old, new, old_signatures, new_signatures, confirmed, shows_bug = row[2:8]
+    outcomes = old, new
     if Outcome.PASS in outcomes:
-        kind = ChangeKind.FIXED if row.new_outcome == Outcome.PASS else ChangeKind.REGRESSED
-    elif Outcome.FLAKY in outcomes or (outcomes[0] == outcomes[1] and _agree(row.old_signatures, row.new_signatures)):
+        kind = ChangeKind.FIXED if new == Outcome.PASS else ChangeKind.REGRESSED
+    elif Outcome.FLAKY in outcomes or (old == new and _agree(old_signatures, new_signatures)):
         return None
     else:
         kind = ChangeKind.CHANGED
-    return DIFFERS if not (in_order and row.shows_bug) else kind if row.confirmed else UNCONFIRMED
+    return DIFFERS if not (in_order and shows_bug) else kind if confirmed else UNCONFIRMED
 
 
 @lru_cache(maxsize=4096)
@@ -86,7 +103,7 @@ def _agree(one: str, other: str) -> bool:
 
 
 def _row(row: Row, kind: str, place: Place) -> Document:
-    bug, reproducer, title, status, *sides = row
+    bug, reproducer, old, new, _, _, _, _, title, status, *sides = row
     keys = "outcome", "signature", "runs", "failures"
     return {
         "kind": kind,
@@ -95,8 +112,8 @@ def _row(row: Row, kind: str, place: Place) -> Document:
         "status": status,
         "reproducer": reproducer,
         "chip": place.chip,
-        "before": dict(zip(keys, sides, strict=False)),
-        "after": dict(zip(keys, sides[len(keys) + 1 :], strict=False)),
+        "before": dict(zip(keys, (old, *sides[:3]), strict=True)),
+        "after": dict(zip(keys, (new, *sides[3:]), strict=True)),
     }
 
 
