@@ -60,9 +60,9 @@ def test_a_dump_that_is_cut_short_gets_its_other_nodes_a_constant_and_a_consumer
     filing = read(lab, BANNER + ATTENTION)
     assert shows_it(lab, filing)
     reproducer = filing.entries[0].reproducer
-    assert reproducer.ops[:3] == ("MatMul", "Softmax", "MatMul") and len(reproducer.ops) == 4
+    assert reproducer.ops == ("Transpose", "MatMul", "Softmax", "MatMul", "Relu")
     # Found small, and then borne out at the log's own sizes.
-    assert reproducer.input_shapes == [[1, 4, 32, 196], [1, 4, 196, 32]]
+    assert reproducer.input_shapes == [[1, 4, 196, 32], [1, 4, 196, 32]]
 
 
 def test_a_dump_gets_the_producer_that_its_rule_needs(lab):

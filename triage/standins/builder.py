@@ -30,6 +30,8 @@ RESHAPED = re.compile(r"[_-]rs\d*$")
 _GLUE_NAME = re.compile(r"[_-](?:rs|tp)(?:#?\d+)?$")
 # Producers as the tensors' names tell.
 NAMED = "named"
+# A Transpose before the keys of an attention block, as real ones have, and bare inputs otherwise.
+ATTENTION = "attention"
 # No rule fuses or moves this operator, as many do Relu.
 INERT = "Sin"
 _AXIS_ATTRIBUTES = ("axis", "axes")
@@ -64,6 +66,12 @@ def free_inputs(nodes: list[DumpedNode]) -> list[Tensor]:
     return list({t.name: t for t in data if t.name not in made and not _WEIGHT_NAME.search(t.name)}.values())
 
 
+def attention_keys(nodes: list[DumpedNode]) -> set[str]:
+    scores = {node.inputs[0].name for node in nodes if node.op == "Softmax"}
+    products = (node for node in nodes if node.op == "MatMul" and scores & {each.name for each in node.outputs})
+    return {node.inputs[-1].name for node in products}
+
+
 def producer_of(tensor: Tensor) -> str | None:
     """An exporter names a tensor after the node that makes it, or as `onnx::Op` after the one that takes it."""
     named = operators_in("/" + tensor.name.rpartition("/")[2])
@@ -85,7 +93,8 @@ class Builder:
             self._assume("the Reshape and Transpose nodes that the toolkit seems to have added are left out")
             nodes = [node for node in nodes if not is_glue(node)]
         nodes = list(map(self._without_added_axis, nodes))
-        names = {tensor.name: self._data(tensor) for tensor in free_inputs(nodes)}
+        keys = attention_keys(nodes)
+        names = {tensor.name: self._data(tensor, tensor.name in keys) for tensor in free_inputs(nodes)}
         for place, node in enumerate(nodes):
             parameters = parameters_of(node)
             for tensor in node.inputs if parameters is None else node.inputs[:1]:
@@ -133,14 +142,19 @@ class Builder:
         inputs, outputs = list(map(restored, node.inputs)), list(map(restored, node.outputs))
         return replace(node, inputs=inputs, outputs=outputs, attributes=attributes)
 
-    def _data(self, tensor: Tensor) -> str:
+    def _data(self, tensor: Tensor, is_key: bool) -> str:
         if RESHAPED.sub("", self._choice.constant or "") == RESHAPED.sub("", tensor.name):
             self._assume(f"the {list(tensor.shape)} input is taken to be a constant")
             return self._constant(self._weights(tensor.shape))
-        if not self._choice.producers:
-            return self._input(tensor.shape)
-        self._assume("the nodes that feed it are taken from its inputs' names, or guessed")
-        op, shape = producer_of(tensor) if self._choice.producers == NAMED else self._choice.producers, tensor.shape
+        op, shape = self._choice.producers, tensor.shape
+        if op is None or (op == ATTENTION and not is_key):
+            return self._input(shape)
+        if op == ATTENTION:
+            op = "Transpose"
+            self._assume("the attention's keys are taken to come from a Transpose")
+        else:
+            op = producer_of(tensor) if op == NAMED else op
+            self._assume("the nodes that feed it are taken from its inputs' names, or guessed")
         if op == "Reshape":
             return self._node(op, [self._input((1, math.prod(shape))), self._constant(np.array(shape, np.int64))])
         if op == "Transpose" and len(shape) > 1:

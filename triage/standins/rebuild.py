@@ -14,6 +14,7 @@ from typing import Any
 from triage.domain.inputs import MAX_ELEMENTS, Shape
 from triage.domain.operators import onnx_name, onnx_operators
 from triage.standins.builder import (
+    ATTENTION,
     BINARY,
     DROPPED_BATCH,
     INERT,
@@ -21,6 +22,7 @@ from triage.standins.builder import (
     RESHAPED,
     Builder,
     Choice,
+    attention_keys,
     free_inputs,
     is_glue,
     producer_of,
@@ -53,9 +55,10 @@ def variants_of(dump: Dump, opset: int, only: Choice | None = None) -> Iterator[
     unit_axes = [
         axis for axis in (2, 1, 3, 0) if reshaped and all(shape[axis : axis + 1] == (1,) for shape in reshaped)
     ]
+    producers = [NAMED, "Reshape", None, INERT] if any(map(producer_of, free)) else [None, INERT, "Reshape", "Relu"]
     dimensions: tuple[list[Any], ...] = (
         [*unit_axes[:1], None, *unit_axes[1:2], *([DROPPED_BATCH] if reshaped else [])],
-        [NAMED, "Reshape", None, INERT] if any(map(producer_of, free)) else [None, INERT, "Reshape", "Relu"],
+        [ATTENTION, *producers] if attention_keys(nodes) & {tensor.name for tensor in free} else producers,
         [None, *(tensor.name for tensor in free[:3] if len(free) > 1)],
         [None, "Relu", "Reshape", "MatMul"],
         [False, True] if 0 < sum(map(is_glue, nodes)) < len(nodes) else [True],
