@@ -160,6 +160,18 @@ class Rig(Desk):
     def add_board(self, *options):
         return self.call("runner", "add", "pro", "--chip", "rk3399pro", *self.link, "--wait", 0, *options)
 
+    def exported_script_gives(self, bug, *versions, board=()):
+        """Its exit status on each release."""
+        script = self.folder / f"export-{bug['id']}" / "repro.py"
+        if not script.exists():
+            self.call("export", bug["id"], script.parent)
+        pythons = {each["version"]: each["python"] for each in self.json("toolkit", "list")}
+        commands = [[pythons[version], script, *board] for version in versions]
+        done = [subprocess.run(command, capture_output=True, env=self.variables) for command in commands]
+        # The toolkit's own tracebacks have a prefix.
+        assert not any(b"\nTraceback" in b"\n" + each.stderr for each in done), done
+        return [each.returncode for each in done]
+
     def set(self, **facts):
         """See stand_in/pretend/board.py. None takes a fact back."""
         for name, value in facts.items():

@@ -98,6 +98,7 @@ def test_an_adopted_release_with_no_simulator_gives_conversion_only_results(rig,
     # Converting mends a build error, and says nothing of wrong values.
     assert {title[:4]: cell["outcome"] for title, cell in newest.items()} == {"PRel": "pass", "Conv": "inconclusive"}
     assert all("conversion only" in str(cell) for cell in newest.values())
+    assert rig.exported_script_gives(bugs["PRelu"], "1.3.2", "1.7.5") == [1, 2]
 
     # Somebody upgrades a package in it.
     (libraries,) = python.parents[1].glob("lib/*/site-packages")

@@ -1,8 +1,8 @@
 """What the forum threads of 2020 tell, replayed through the command line."""
 
 import shutil
-import subprocess
 
+from tests.boards.rig import SERIAL
 from tests.support.desk import ROOT
 
 PAD, PRELU, DECONV = "Pad (constant)", "PRelu", "ConvTranspose"
@@ -22,15 +22,6 @@ def cells(bug, runner, route="onnx"):
 
 def checks(bug):
     return [(claim["kind"], claim["version"], claim["check"]) for claim in bug["claims"] if claim["version"]]
-
-
-def exported_script_gives(rig, bug, *versions):
-    folder = rig.folder / f"export-{bug['id']}"
-    rig.call("export", bug["id"], folder)
-    pythons = {each["version"]: each["python"] for each in rig.json("toolkit", "list")}
-    done = [subprocess.run([pythons[version], folder / "repro.py"], capture_output=True) for version in versions]
-    assert not any(b"\nTraceback" in b"\n" + each.stderr for each in done), done
-    return [each.returncode for each in done]
 
 
 def test_the_threads_story(rig):
@@ -56,8 +47,8 @@ def test_the_threads_story(rig):
     assert cells(prelu, "simulator")[-1] == ("1.3.3", None, "pass", "fixed")
     assert checks(deconv)[-1] == ("promised", "1.3.3", "unverified")
 
-    assert exported_script_gives(rig, prelu, "1.3.2", "1.3.3") == [1, 0]
-    assert exported_script_gives(rig, pad, "1.3.3") == [1]
+    assert rig.exported_script_gives(prelu, "1.3.2", "1.3.3") == [1, 0]
+    assert rig.exported_script_gives(pad, "1.3.3") == [1]
 
     # On the board, the new toolkit alone only moves the failure.
     rig.add_board("--no-check", "--toolkit", "rknn-toolkit==1.3.2", "--toolkit", "rknn-toolkit==1.3.3")
@@ -67,6 +58,8 @@ def test_the_threads_story(rig):
     assert cells(deconv, "board") == [("1.3.2", "1.3.0", "error", None), ("1.3.3", "1.3.0", "error", "changed")]
     assert checks(deconv)[-1] == ("promised", "1.3.3", "unverified")
     assert deconv["status"] == "open"
+
+    assert rig.exported_script_gives(deconv, "1.3.3", board=("rk3399pro", SERIAL)) == [1]
 
     # Nobody tells triage of the new driver.
     rig.set(driver="1.3.3")
@@ -81,3 +74,4 @@ def test_the_threads_story(rig):
     assert cells(deconv, "board")[-1][3] == "fixed"
     assert (deconv["status"], checks(deconv)[-1]) == ("fixed", ("promised", "1.3.3", "confirmed"))
     assert "Fixed in 1.3.3 with driver 1.3.3 (changed: toolkit and driver)" in rig.call("show", deconv["id"])
+    assert rig.exported_script_gives(deconv, "1.3.3", board=("rk3399pro", SERIAL)) == [0]

@@ -30,11 +30,13 @@ def toolkit1_folders(reproducer: Reproducer, chip: str, lower: Lower | None) -> 
 
 
 def _files_for(reproducer: Reproducer, version: str, chip: str, lower: Lower | None) -> dict[str, bytes]:
-    if why := toolkit1.why_no_simulator(version, chip):
-        raise Unsupported(why)
     choices = (True, False) if reproducer.options.quantize else (False,)
     conversions = [toolkit1.conversion_of(reproducer, version, chip, quantize) for quantize in choices]
-    calls = {"conversions": [each.calls for each in conversions], "inference": conversions[-1].inference}
+    calls: dict[str, object] = {
+        "conversions": [each.calls for each in conversions],
+        "inference": conversions[-1].inference,
+    }
+    calls["no_simulator"] = toolkit1.why_no_simulator(version, chip)
     files = {"calls.json": json.dumps(calls, indent=1).encode(), **numbered("fed", conversions[-1].inputs)}
     if reproducer.options.quantize:
         files |= calibration_files(conversions[0].calibration)
