@@ -33,7 +33,7 @@ rknn.config(target_platform="rk3588")
 assert rknn.load_onnx(model="model.onnx") == 0 and rknn.build(do_quantization=False) == 0
 assert rknn.export_rknn("model.rknn") == 0 and rknn.init_runtime() == 0
 outputs = rknn.inference(inputs=[x], data_format=["nchw"])
-session = onnxruntime.InferenceSession("model.onnx")
+session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
 for got, wanted in zip(outputs, session.run(None, {{session.get_inputs()[0].name: x}})):
     got, wanted = got.astype(float).ravel(), wanted.astype(float).ravel()
     if got.size != wanted.size or np.abs(got - wanted).max() > 0.02 * np.abs(wanted).max():
