@@ -15,7 +15,7 @@ from tests.support.workers import WorkerProcess, work_once
 from triage.errors import TriageError
 from triage.store import tables
 from triage.store.database import Database
-from triage.store.jobs import open_jobs
+from triage.store.jobs import open_jobs, outline
 from triage.store.workers import list_workers
 
 VERSIONS = ("2.3.0", "2.3.2")
@@ -24,7 +24,13 @@ TRUTH = {
     "Relu": ({("2.3.0", "pass"): 1, ("2.3.2", "pass"): 1}, "not-reproduced"),
     "Resize": ({("2.3.0", "mismatch"): 5, ("2.3.2", "pass"): 5}, "fixed"),
 }
-SETTINGS = {"TRIAGE_BATCH_SIZE": "1", "TRIAGE_WORKER_TIMEOUT": "4", "TRIAGE_RETRY_AFTER": "1", "TRIAGE_JOBS": "1"}
+SETTINGS = {
+    "TRIAGE_BATCH_SIZE": "1",
+    "TRIAGE_WORKER_TIMEOUT": "4",
+    "TRIAGE_WORKER_POLL": "0.2",
+    "TRIAGE_RETRY_AFTER": "1",
+    "TRIAGE_JOBS": "1",
+}
 
 
 @dataclass
@@ -98,7 +104,7 @@ def _torment(database, server, start, first_runs, kills):
         while not (busy := _busy_workers(database, 0.9 * first_runs * place / (len(blows) + 1)) & alive.keys()):
             assert all(worker.process.poll() is None for worker in alive.values()), [w.text for w in alive.values()]
             assert time.monotonic() < deadline
-            time.sleep(chance.uniform(0.02, 0.2))
+            time.sleep(chance.uniform(0.1, 0.4))
         if blow == "crash":
             server.crash_and_restart()
         else:
@@ -111,7 +117,7 @@ def _torment(database, server, start, first_runs, kills):
 def _busy_workers(database, after_runs):
     with suppress(TriageError), database.read() as connection:
         if connection.scalar(sa.select(sa.func.count()).select_from(tables.runs)) >= after_runs:
-            holders = {job.worker for job in open_jobs(connection)}
+            holders = outline(connection).workers
             return {worker["name"] for worker in list_workers(connection) if worker["id"] in holders}
     return set()
 

@@ -8,7 +8,7 @@ import uuid
 from contextlib import contextmanager
 
 # A worker that is told nothing else looks for releases nowhere, and does not wait to be polite.
-QUIET = {"TRIAGE_RELEASE_SOURCES": "none", "TRIAGE_WATCH_DELAY": "0", "TRIAGE_WORKER_POLL": "0.05"}
+QUIET = {"TRIAGE_RELEASE_SOURCES": "none", "TRIAGE_WATCH_DELAY": "0", "TRIAGE_WORKER_POLL": "0.1"}
 
 
 class WorkerProcess:
@@ -22,6 +22,8 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                # As a service manager starts one.
+                start_new_session=True,
             )
 
     @property

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -43,6 +43,7 @@ jobs = sa.Table(
 )
 
 _OPEN = jobs.c.state != JobState.RESTING
+_IN_ORDER = sa.select(jobs).order_by(jobs.c.priority, jobs.c.queued_at)
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,26 @@ def offer_job(
     return True
 
 
-def open_jobs(connection: sa.Connection, queues: Collection[str] | None = None) -> list[Job]:
-    """In the order in which they are to run."""
-    query = sa.select(jobs).where(_OPEN).order_by(jobs.c.priority, jobs.c.queued_at)
-    if queues is not None:
-        query = query.where(jobs.c.queue.in_(queues))
-    return [Job(**row._asdict()) for row in connection.execute(query)]
+def open_jobs(connection: sa.Connection) -> list[Job]:
+    return [Job(*row) for row in connection.execute(_IN_ORDER.where(_OPEN))]
+
+
+def next_jobs(connection: sa.Connection, queue: str, limit: int) -> list[Job]:
+    waiting = _IN_ORDER.filter_by(queue=queue, state=JobState.QUEUED).limit(limit)
+    return [Job(*row) for row in connection.execute(waiting)]
+
+
+class Outline(NamedTuple):
+    """What the open jobs come to. A worker asks for this all the time."""
+
+    queues: set[str]
+    workers: set[str]
+    requests: set[int]
+
+
+def outline(connection: sa.Connection) -> Outline:
+    rows = connection.execute(sa.select(jobs.c.queue, jobs.c.worker, jobs.c.request_id).where(_OPEN).distinct()).all()
+    return Outline(*({row[place] for row in rows} - {None} for place in range(3)))
 
 
 def taken_keys(connection: sa.Connection) -> set[str]:

@@ -42,10 +42,9 @@ class LanePlanner:
         self._signs: object = None
         self._planned_at = self._took = 0.0
 
-    def plan_if_due(self, lanes: Sequence[Lane], jobs: Sequence[Job]) -> list[str]:
+    def plan_if_due(self, lanes: Sequence[Lane], busy_queues: set[str]) -> list[str]:
         """Sooner if there are signs of a change, and at once if a lane may have run dry."""
-        queues = {lane.queue for lane in lanes}
-        dry = queues - {job.queue for job in jobs}
+        dry = {lane.queue for lane in lanes} - busy_queues
         with self._database.read() as connection:
             marks = reviews.high_water_marks(connection)
         signs = [(lane.queue, lane.offer) for lane in lanes], dry, marks[1:], marks[0] if dry else None

@@ -10,7 +10,7 @@ from triage.store import requests
 from triage.store.bugs import bug_ids
 from triage.store.database import Database
 from triage.store.drafts import DraftState, list_drafts
-from triage.store.jobs import offer_job, open_jobs, taken_keys
+from triage.store.jobs import offer_job, outline, taken_keys
 from triage.store.merges import root_of
 from triage.store.reports import unread_report_ids
 from triage.store.requests import Document, RequestState
@@ -54,14 +54,14 @@ class Planner:
     def plan(self, can: Capabilities) -> None:
         with self._database.read() as connection:
             reruns = [each for each in requests.open_requests(connection) if each["kind"] == "rerun"]
-            busy = {job.request_id for job in open_jobs(connection)} if reruns else set()
+            busy = outline(connection).requests if reruns else set()
             if not (self._wanted(connection, can) or any(each["id"] not in busy for each in reruns)):
                 return
         with self._database.write() as connection:
             for wanted in self._wanted(connection, can):
                 if offer_job(connection, *wanted) and wanted.kind in ("poll", "check"):
                     self._schedule.begin(connection, wanted.key)
-            busy = {job.request_id for job in open_jobs(connection)}
+            busy = outline(connection).requests
             for request in requests.open_requests(connection):
                 if request["kind"] == "rerun" and request["id"] not in busy:
                     self._advance_rerun(connection, request)

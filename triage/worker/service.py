@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from triage.errors import InputError, TriageError
 from triage.store.boards import load_boards, no_such_board
 from triage.store.database import DatabaseUnavailable, sqlite_file
-from triage.store.jobs import Job, JobState, open_jobs
+from triage.store.jobs import Job, next_jobs, outline
 from triage.store.workers import clear_trouble, note_trouble
 from triage.worker import upkeep
 from triage.worker.chores import Chores
@@ -28,7 +27,8 @@ if TYPE_CHECKING:
 
 # The engine has tickets for this many jobs of each queue, which is enough to keep its workers busy.
 _TICKETS_AHEAD = 16
-_POLLS_PER_PASS = 4
+# The end of a job or a chore starts a pass at once.
+_SECONDS_BETWEEN_PASSES = 1
 _UPKEEP_SECONDS = 3600
 # A job gets this long to stop by itself, and as long again when it is made to.
 _GRACE_SECONDS = 2
@@ -102,11 +102,11 @@ class Worker:
                     self._failure = TriageError(str(error))
                     return
                 self._stopping.wait(1)
-            self._wake.wait(self._settings.worker_poll * _POLLS_PER_PASS)
+            self._wake.wait(_SECONDS_BETWEEN_PASSES)
 
     def _pass(self) -> bool:
         """Says whether nothing is left to do."""
-        was_quiet = not (self._chores.is_busy or self._own_jobs())
+        was_quiet = not (self._chores.is_busy or self._busy_queues())
         self._step("Reading the installed toolkits", self._survey)
         can = self._crew.can
         self._step("Planning", lambda: self._planner.plan(can))
@@ -118,7 +118,7 @@ class Worker:
             self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
             with self._database.write() as connection:
                 upkeep.forget_the_old(connection)
-        return was_quiet and not (self._chores.is_busy or self._wake.is_set() or self._own_jobs())
+        return was_quiet and not (self._chores.is_busy or self._wake.is_set() or self._busy_queues())
 
     def _step(self, subject: str, work: Callable[[], None]) -> None:
         """One that fails is told of once, and does not keep the others from their turn."""
@@ -149,17 +149,14 @@ class Worker:
 
     def _plan_reruns(self, thoroughly: bool) -> None:
         lanes = self._crew.can.lanes
-        for title in self._lanes.plan(lanes) if thoroughly else self._lanes.plan_if_due(lanes, self._own_jobs()):
+        for title in self._lanes.plan(lanes) if thoroughly else self._lanes.plan_if_due(lanes, self._busy_queues()):
             log.info("digest written", title=title)
 
     def _dispatch(self) -> None:
-        living = self._presence.living()
-        with self._database.read() as connection:
-            jobs = open_jobs(connection)
-        if living is not None:
-            upkeep.take_back(self._database, jobs, living, self._settings.worker_timeout)
+        if self._presence.living() is not None:
+            upkeep.take_back(self._database, self._settings.worker_timeout)
         # A pass by cron that finds nothing to do is spared the engine's start.
-        if self._engine is None and (not self._options.once or self._own_jobs()):
+        if self._engine is None and (not self._options.once or self._busy_queues()):
             from triage.worker.engine import Engine
 
             self._engine = Engine(self._database, self._id, self._settings.worker_poll, self._crew.deliver)
@@ -167,17 +164,14 @@ class Worker:
             self._engine.listen(self._crew.can.queues)
             self._engine.reconcile(self._next_jobs, self._presence.living)
 
-    def _own_jobs(self) -> list[Job]:
+    def _busy_queues(self) -> set[str]:
         with self._database.read() as connection:
-            return open_jobs(connection, self._crew.can.queues)
+            return outline(connection).queues & set(self._crew.can.queues)
 
     def _next_jobs(self) -> list[Job]:
-        counts: Counter[str] = Counter()
-        ahead = []
-        for job in self._own_jobs():
-            counts[job.queue] += job.state == JobState.QUEUED
-            ahead += [job] * (job.state == JobState.QUEUED and counts[job.queue] <= _TICKETS_AHEAD)
-        return ahead
+        queues = self._busy_queues()
+        with self._database.read() as connection:
+            return [job for queue in queues for job in next_jobs(connection, queue, _TICKETS_AHEAD)]
 
     def _stop(self) -> None:
         log.info("worker stopping")

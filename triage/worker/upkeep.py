@@ -1,25 +1,24 @@
 """Takes work back from dead workers, and clears what nobody needs any more."""
 
-from collections.abc import Collection, Sequence
-
 from sqlalchemy import Connection
 
 from triage.store import jobs, notices, releases, requests, reviews, schedule, watches, workers
 from triage.store.database import Database, now
-from triage.store.jobs import Job, JobState
 from triage.worker.logs import log
 
 _KEPT_SECONDS = 7 * 86400
 
 
-def take_back(database: Database, open_jobs: Sequence[Job], living: Collection[str], timeout: float) -> None:
+def take_back(database: Database, timeout: float) -> None:
     """Also drops the jobs of queues that nobody has. Whoever can do that work queues it again for itself."""
 
     def strays(connection: Connection) -> tuple[set[str], set[str]]:
+        open_jobs = jobs.outline(connection)
+        if not open_jobs.queues:
+            return set(), set()
         # A worker that is being restarted finds its jobs as it left them.
         served = {queue for each in workers.queues_by_worker(connection, 2 * timeout).values() for queue in each}
-        holders = {job.worker or "" for job in open_jobs if job.state == JobState.RUNNING} - set(living)
-        return holders - workers.queues_by_worker(connection).keys(), {job.queue for job in open_jobs} - served
+        return open_jobs.workers - workers.queues_by_worker(connection).keys(), open_jobs.queues - served
 
     with database.read() as connection:
         if not any(strays(connection)):
