@@ -1,22 +1,28 @@
 """A lab machine's worker, with the stand-in board."""
 
-import shutil
-
-from tests.support.desk import ROOT
 from tests.support.forum_servers import Webhook
+from tests.support.models import model
 from tests.support.workers import work_once
+
+# The stand-in's drivers before 1.3.3 refuse it.
+DECONV = model(
+    """g (float[1, 1, 1, 1] x) => (float[1, 1, 1, 1] y) <float[1, 1, 1, 1] w = {2}> {
+        y = ConvTranspose <kernel_shape = [1, 1]> (x, w)
+    }""",
+    opset=9,
+    ir_version=4,
+)
 
 
 def test_a_board_is_left_to_its_own_worker_which_notices_a_new_driver(rig, postgres_server):
-    rig.variables["TRIAGE_DATABASE_URL"] = postgres_server.new_database()
+    rig.variables |= {"TRIAGE_DATABASE_URL": postgres_server.new_database(), "TRIAGE_MINIMIZE_TIMEOUT": "0.1"}
     rig.add_board("--no-check")
 
     def queues(worker):
         return {event["queue"].partition("/")[0] for event in worker.events("job started")}
 
     rig.install("1.3.3").run("toolkit", "remove", "rknn-toolkit==1.3.2")
-    shutil.copytree(ROOT / "reproducers" / "conv-transpose-channels", rig.folder / "corpus" / "bug")
-    rig.run("import", rig.folder / "corpus")
+    rig.run("add", rig.write("m.onnx", DECONV), "--no-run", "--chip", "rk3399pro", "--needs-board")
     assert (queues(work_once(rig)), rig.jobs()) == ({"simulators"}, [])
     own = ("--board", "pro", "--boards-only")
     assert queues(work_once(rig, *own)) == {"board"}

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -44,6 +45,20 @@ def test_no_service_has_privileges_or_a_default_password():
         assert service.get("user") == (None if "build" in service else "postgres")
         assert not {"privileged", "cap_add", "network_mode", "pid"} & service.keys()
         assert ("/dev" in str(service)) == ("profiles" in service) == (name == "board-worker")
+
+
+def test_the_image_gets_all_that_the_wheel_is_built_from():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {
+        "pyproject.toml",
+        "constraints.txt",
+        project["project"]["readme"],
+        *wheel["packages"],
+        *wheel["force-include"],
+    }
+    copied = " ".join(re.findall(r"^COPY (.*) \S+$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)).split()
+    assert set(copied) == needed == set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
 
 
 def test_docker_compose_takes_the_file_but_not_without_passwords(tmp_path):

@@ -37,7 +37,7 @@ requests = sa.Table(
     sa.Column("finished_at", sa.Double),
 )
 
-# The post first, then its attachments. They stay until a report holds them.
+# The post first, then its attachments. They stay until a report holds them, or for a week if none does.
 request_files = sa.Table(
     "request_files",
     metadata,
@@ -118,6 +118,11 @@ def finish_request(
     }
     if connection.execute(requests.update().where(requests.c.id == request_id, _OPEN), fields).rowcount and result:
         connection.execute(request_files.delete().filter_by(request_id=request_id))
+
+
+def forget_files_of_failed_requests(connection: sa.Connection, before: float) -> None:
+    old = sa.select(requests.c.id).where(requests.c.finished_at < before)
+    connection.execute(request_files.delete().where(request_files.c.request_id.in_(old)))
 
 
 def _document(row: Row) -> Document:

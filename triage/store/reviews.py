@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from triage.store.database import batches
-from triage.store.tables import bugs, filings, members, metadata, reports, runs
+from triage.store.tables import bugs, claims, filings, members, metadata, reports, runs
 
 # Derived: without its rows, a worker looks at every bug again and runs only what is missing.
 reviews = sa.Table(
@@ -38,7 +38,8 @@ def stamps(connection: sa.Connection, bug_ids: Sequence[int] | None = None) -> d
     told = [sa.cast(column, sa.Text) for column in (filings.c.reported, bugs.c.corrections, bugs.c.dropped_claims)]
     held = members.c.reproducer_id, members.c.role, members.c.minimized_id
     said = reports.c.content_digest, reports.c.state, reports.c.is_read
-    query = sa.select(filings.c.bug_id, *held, filings.c.id, bugs.c.not_a_bug, *said, *told).select_from(
+    claimed = sa.select(sa.func.count()).where(claims.c.filing_id == filings.c.id).scalar_subquery()
+    query = sa.select(filings.c.bug_id, *held, filings.c.id, bugs.c.not_a_bug, claimed, *said, *told).select_from(
         filings.join(bugs, bugs.c.id == filings.c.own_bug_id).join(reports).outerjoin(members)
     )
     counted = sa.select(runs.c.reproducer_id, sa.func.count()).group_by(runs.c.reproducer_id)
@@ -86,6 +87,10 @@ def save_reviews(connection: sa.Connection, queue: str, by_bug: Mapping[int, Rev
 
 def wake_reviews(connection: sa.Connection) -> None:
     connection.execute(reviews.update().where(reviews.c.failures > 0), {"retry_at": 0})
+
+
+def review_again(connection: sa.Connection, bug_id: int) -> None:
+    connection.execute(reviews.delete().filter_by(bug_id=bug_id))
 
 
 def forget_reviews(connection: sa.Connection, but_for: Collection[str]) -> None:

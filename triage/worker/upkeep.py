@@ -35,6 +35,7 @@ def forget_the_old(connection: Connection) -> None:
     long_ago = now(connection) - _KEPT_SECONDS
     workers.forget_workers(connection, long_ago, [worker["id"] for worker in workers.list_workers(connection)])
     workers.forget_troubles(connection, long_ago)
+    requests.forget_files_of_failed_requests(connection, long_ago)
     jobs.forget_resting_jobs(connection, long_ago)
     served = workers.queues_by_worker(connection, _KEPT_SECONDS).values()
     reviews.forget_reviews(connection, {queue for each in served for queue in each})

@@ -9,6 +9,7 @@ from triage.store.drafts import UNSENT, Document, DraftState, load_draft, update
 from triage.store.filings import filed_under
 from triage.store.merges import root_of
 from triage.store.reports import set_state
+from triage.store.reviews import review_again
 from triage.store.verdicts import documents
 from triage.workflows.verdicts import refresh_in
 
@@ -36,12 +37,13 @@ def approve_draft(database: Database, draft_id: int, by: str, as_read: str | Non
         draft = _unsent(connection, draft_id)
         if as_read is not None and _tidy(as_read) != _tidy(draft["text"]):
             raise InputError(f"Draft {draft_id} has changed since you read it. Read it again.")
-        if not is_current(connection, draft):
-            raise InputError(f"The verdict has changed since draft {draft_id} was written. The worker drafts anew.")
-        if draft["state"] == DraftState.DRAFT:
-            can_post = draft["site"] in ("github", "discourse")
-            _decide(connection, draft_id, DraftState.APPROVED if can_post else DraftState.TO_PASTE, by)
-        return load_draft(connection, draft_id)
+        if is_current(connection, draft):
+            if draft["state"] == DraftState.DRAFT:
+                can_post = draft["site"] in ("github", "discourse")
+                _decide(connection, draft_id, DraftState.APPROVED if can_post else DraftState.TO_PASTE, by)
+            return load_draft(connection, draft_id)
+        review_again(connection, root_of(connection, draft["bug_id"]))
+    raise InputError(f"The verdict has changed since draft {draft_id} was written. The worker drafts anew.")
 
 
 def discard_draft(database: Database, draft_id: int, by: str) -> Document:

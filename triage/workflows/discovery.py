@@ -88,7 +88,7 @@ class Discovery:
         subject = f"Installing {release.toolkit}"
         try:
             run_installer(release.toolkit, release.source)
-        except TriageError as error:
+        except (TriageError, OSError) as error:
             is_public = release.origin in _PUBLIC
             where = release.source or "the package index"
             retry_in = backoff(self._lab.settings.retry_after, release.failures)
