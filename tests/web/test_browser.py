@@ -109,6 +109,8 @@ def test_from_a_pasted_error_to_the_bug_and_its_reply(chromium, desk, toolkits):
         expect(page.locator(".verdict")).to_contain_text("Not fixed: fails on 2.3.2.")
         reply = copied_reply(page, "Copy")
         assert "disable_rules=['reduce_reshape_op_around_concat']" in reply and "Your model" not in reply
+        page.go_back()
+        expect(page.get_by_role("heading", level=1)).to_have_text("This error is known.")
 
 
 @pytest.mark.parametrize("locale", ["en-US", "zh-CN"])

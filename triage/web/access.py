@@ -24,7 +24,8 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
-    "cache-control": "no-store",
+    # Not no-store, with which Back to the results for a pasted log would ask to send the log again.
+    "cache-control": "private, no-cache",
 }
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+?))\.?(?::\d{1,5})?")
 _WRONG_PASSWORDS, _SECONDS_LOCKED, _REMEMBERED = 10, 60, 10_000

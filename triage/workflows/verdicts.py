@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from triage.domain.bug import Bug
 from triage.domain.claims import Check
+from triage.domain.operators import onnx_name
 from triage.domain.reproducer import digest
 from triage.store import search
 from triage.store.bugs import load_bugs
@@ -85,9 +86,15 @@ def _cells_of(bug: Bug) -> Iterator[CellRow]:
             )
 
 
+def operator_facet(name: str) -> str:
+    """One name for an operator, however it is spelled. Of any length, it must fit in an index."""
+    return (name if name.startswith("aten::") else onnx_name(name) or name)[:100]
+
+
 def _facets_of(bug: Bug, document: Document) -> list[Facet]:
     # A whole network has most operators, so it counts only until it has been reduced.
     telling = [each for each in document["reproducers"] if each["minimized"]] or document["reproducers"]
+    operators = {op for each in telling for op in each["ops"]} | {op for each in bug.reported for op in each.operators}
     places = [cell.environment for member in bug.originals for cell in member.history.cells]
     tracks = {*(place.track for place in places), *(reported.track for reported in bug.reported)}
     failing = [
@@ -97,7 +104,7 @@ def _facets_of(bug: Bug, document: Document) -> list[Facet]:
         if cell.outcome.fails and bug.is_shown_by(member, cell.environment.track)
     ]
     values = {
-        "operator": {op for each in telling for op in each["ops"]} | {op for r in bug.reported for op in r.operators},
+        "operator": set(map(operator_facet, operators)),
         "track": {"/".join(track) for track in tracks},
         # Where it fails, by measure or by report.
         "chip": {place.chip for place in failing} | {reported.chip for reported in bug.reported},

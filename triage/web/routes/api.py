@@ -111,6 +111,7 @@ def request(visit: Visit, number: Number) -> schemas.WorkRequest:
     return schemas.WorkRequest(**find_request(visit, number))
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", responses={503: {"description": "The database does not answer."}})
 def health(visit: Visit) -> Response:
     """Whether the database answers. It needs no login."""

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from triage.domain.operators import onnx_name
 from triage.domain.products import version_key
 from triage.domain.status import Status
 from triage.errors import InputError
@@ -13,6 +12,7 @@ from triage.store import listing
 from triage.store.listing import Filter
 from triage.web.grid import grid_of, positions_for
 from triage.web.visit import Name, PageNumber, Visit
+from triage.workflows.verdicts import operator_facet
 
 router = APIRouter()
 _PER_PAGE = 50
@@ -34,8 +34,7 @@ def _filter(
         on = listing.parse_track(track) if track else None
     except ValueError:
         raise InputError(f"{track!r} is not a track. Write it like rknn-toolkit2/simulator/rk3588.") from None
-    operator = operator.strip()
-    named = operator if operator.startswith("aten::") else onnx_name(operator) or operator
+    named = operator_facet(operator.strip())
     return Filter([each for each in status if each], named, chip.strip().lower(), version.strip(), on, needs)
 
 
