@@ -109,6 +109,16 @@ def test_a_bugs_page_holds_its_evidence(database, site):
     assert {"bug-1/model.onnx", "bug-1/repro.py", "bug-1/input_0.npy"} <= set(names)
 
 
+def test_another_products_release_is_no_workaround(sqlite):
+    elsewhere = {
+        place(version, product="rknn-toolkit"): each for version, each in (("1.7.1", "error"), ("1.7.3", "pass"))
+    }
+    file_bug(sqlite, "Mended", {**elsewhere, **FIXED})
+    with serving(sqlite) as site:
+        assert texts(site.get("/bugs/1"), "#workarounds code") == ["rknn-toolkit2 2.3.2"]
+        assert texts(site.get("/search?q=mended"), ".result code") == ["rknn-toolkit2 2.3.2"]
+
+
 def test_two_environments_are_compared(database, site):
     fixed, broken = file_bug(database, "=已修复()", FIXED), file_bug(database, "Broken", BROKEN)
     file_bug(database, "Same", {"2.3.0": "error", "2.3.2": "error"})

@@ -62,7 +62,7 @@ def _not_reproduced(_: Gettext, originals: list[Document], cells: list[Document]
 
 
 def _what_is_lacking(_: Gettext, bug: Document) -> str:
-    products = sorted({report["toolkit"] or report["assumed_toolkit"] for report in bug["reports"]})
+    products = products_of(bug)
     cells = [cell for each in bug["reproducers"] if each["role"] == "original" for cell in each["history"]]
     own = [cell for cell in cells if cell["toolkit"] in products]
     if not own:
@@ -72,6 +72,11 @@ def _what_is_lacking(_: Gettext, bug: Document) -> str:
     if any(report["needs_board"] for report in bug["reports"]):
         return _("Reported on a board, and no failure shows without one.")
     return _("The reported crash has not shown yet, and needs more runs.")
+
+
+def products_of(bug: Document) -> list[str]:
+    """Those that it was reported on."""
+    return sorted({report["toolkit"] or report["assumed_toolkit"] for report in bug["reports"]})
 
 
 def label_of(_: Gettext, place: Document) -> str:

@@ -21,6 +21,7 @@ from triage.store.actions import record_action
 from triage.store.database import Database
 from triage.web import elsewhere, sentences, vocabulary
 from triage.web.language import LANGUAGE_COOKIE, LANGUAGES, language_of, translations
+from triage.web.workarounds import workarounds_of
 
 STATIC = Path(__file__).with_name("static")
 _TOKEN_COOKIE = "triage_token"
@@ -97,6 +98,8 @@ def _environment(language: Language) -> jinja2.Environment:
         verdict=partial(sentences.verdict_sentence, _),
         label=partial(sentences.label_of, _),
         ask=partial(ask_text, lang=language),
+        products=sentences.products_of,
+        workarounds=workarounds_of,
         moment=_moment,
         pairs=lambda values: [(value, value) for value in values],
         shape=lambda sizes: "×".join(map(str, sizes)) or "()",

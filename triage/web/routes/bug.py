@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -77,7 +76,6 @@ def render_bug(
             "others": listing.briefs(connection, others),
             "history": _history(bug, last_actions(connection, _HISTORY, own_ids)),
             "from_people": from_people,
-            "workarounds": _workarounds(bug),
             **_reply(visit, connection, bug, choice, from_people),
         }
     timelines = [(grid, positions) for grid in _grids(bug) if (positions := positions_for([grid]))]
@@ -99,16 +97,6 @@ def _reply(
     reply, draft = draft_reply(visit.database, bug["id"], int(to), choice.reply, choice.markup), drafts.get(to)
     in_other_form = draft and (choice.reply or choice.markup) and (reply.lang, reply.markup) != _form_of(draft)
     return {"to": to, "reply": reply, "draft": None if in_other_form else draft}
-
-
-def _workarounds(bug: Document) -> list[Document]:
-    """Each once, with how many of the bug's failing models it has been verified on."""
-    alike = defaultdict(list)
-    for each in bug["workarounds"]:
-        alike[each["summary"], *each["passes_on"]].append(each)
-    originals = [each for each in bug["reproducers"] if each["role"] == "original"]
-    failing = sum(any(cell["failures"] and cell["shows_bug"] for cell in each["history"]) for each in originals)
-    return [{**same[0], "tried": len(same), "originals": failing} for same in alike.values()]
 
 
 def _history(bug: Document, actions: Sequence[Row]) -> list[tuple[str, Row | None, Document | None]]:

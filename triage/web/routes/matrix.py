@@ -46,7 +46,8 @@ def matrix(visit: Visit, wanted: Wanted, page: PageNumber = 1) -> Response:
     with visit.database.read() as connection:
         counts = listing.count_by_track(connection, replace(wanted, track=None))
         known = listing.positions_by_track(connection)
-        track = wanted.track or max(sorted(counts), key=lambda each: (counts[each], each in known), default=None)
+        ranked = sorted(counts, key=lambda each: (-counts[each], -len(known.get(each, ())), each))
+        track = wanted.track or next(iter(ranked), None)
         choices = listing.facet_values(connection, ("operator", "chip", "version"))
         offset = (page - 1) * _PER_PAGE
         bugs = listing.list_bugs(connection, replace(wanted, track=track), offset, _PER_PAGE, by_urgency=True)
@@ -63,7 +64,7 @@ def matrix(visit: Visit, wanted: Wanted, page: PageNumber = 1) -> Response:
         is_filtered=replace(wanted, track=None) != Filter([]),
         choices=choices,
         track=track,
-        tracks=sorted({**({track: 0} if track else {}), **counts}.items(), key=lambda item: (-item[1], item[0])),
+        tracks=[(each, counts.get(each, 0)) for each in dict.fromkeys([*ranked, track]) if each],
         grids=grids,
         positions=positions_for(grids, known.get(track, ()) if track else ()),
         paging=(page, _PER_PAGE, counts.get(track, 0) if track else 0),

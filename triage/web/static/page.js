@@ -73,6 +73,9 @@ for (const form of all("[data-at-once]")) {
   });
 }
 
+// The newest releases are on the right.
+all(".matrix").forEach(({ parentElement: frame }) => (frame.scrollLeft = frame.scrollWidth));
+
 for (const log of all("[data-to-end]")) {
   log.parentElement.addEventListener("toggle", () => (log.scrollTop = log.scrollHeight));
 }
