@@ -16,6 +16,7 @@ from triage.store.boards import StoredBoard, add_board
 from triage.store.database import Database
 from triage.store.workers import beat, note_trouble
 from triage.web import schemas
+from triage.workflows.diff import compare
 from triage.workflows.drafting import draft_replies
 from triage.workflows.requests import request_rerun
 
@@ -62,6 +63,16 @@ def test_home_tells_what_the_release_changed_and_what_needs_a_person(database, s
     assert bugs_linked(site.get("/bugs?needs=claim").text) == [lied_about]
     runners = site.get("/runners").text
     assert "It answered 503" in runners and "It does not answer" in runners and "serial-1" not in runners
+
+
+def test_what_a_driver_broke_is_not_put_down_to_the_simulators_release(sqlite):
+    file_bug(sqlite, "Mended", FIXED)
+    file_bug(sqlite, "By the driver", {place("2.3.2", "1.0"): "pass", place("2.3.2", "2.0"): "error"})
+    with serving(sqlite) as site:
+        home = site.get("/")
+    headings = ["rknn-toolkit2 2.3.2 simulator · rk3588", "rknn-toolkit2 2.3.2 board · rk3588 · driver 2.0"]
+    assert texts(home, ".release") == headings
+    assert texts(home, ".counted")[:4] == ["It broke 0", "It fixed 1", "It broke 1", "It fixed 0"]
 
 
 def test_the_matrix_says_in_words_what_is_measured_reported_flaky_and_not_run(database, site):
@@ -190,6 +201,14 @@ def test_no_page_makes_more_queries_for_more_bugs(crowds):
     few, many = (page_speed.most_queries(database, 20, requests=3) for database in crowds.values())
     assert {page: (few[page], count) for page, count in many.items() if count > few[page]} == {}
     assert min(many.values()) > 0
+
+
+def test_a_page_of_a_comparison_is_that_part_of_the_whole(crowds):
+    sides = page_speed.PLACES[0][0], page_speed.PLACES[0][-1]
+    with crowds[60].read() as connection:
+        whole, part = compare(connection, *sides), compare(connection, *sides, slice(2, 5), "unconfirmed")
+    unconfirmed = [row for row in whole["rows"] if row["kind"] == "unconfirmed"]
+    assert len(unconfirmed) > 5 and part == {**whole, "rows": unconfirmed[2:5]}
 
 
 def test_the_matrix_is_paged_and_keeps_its_filters(crowds):

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
+from triage.domain.history import ChangeKind
+from triage.domain.places import Place
 from triage.domain.products import version_key
 from triage.domain.report import ReportState
 from triage.domain.runs import RunnerKind, Track
@@ -101,10 +103,18 @@ def positions_by_track(connection: Connection) -> dict[Track, list[Position]]:
     return {track: sorted(found[track], key=lambda each: [*map(version_key, each)]) for track in sorted(found)}
 
 
-def changed_in(connection: Connection, product: str, version: str, change: str, limit: int) -> Some:
-    """The bugs with that confirmed change in a release, on any track, each with its title and status."""
-    changed = select(cells.c.bug_id).filter_by(change=change, product=product, version=version).where(cells.c.shows_bug)
-    return _newest(connection, changed, limit)
+def places_with_changes(connection: Connection, product: str, version: str) -> set[Place]:
+    """Where a release has fixed or broken something."""
+    query = select(cells.c.runner, cells.c.chip, cells.c.driver).filter_by(product=product, version=version)
+    changed = query.where(cells.c.change.in_([ChangeKind.FIXED, ChangeKind.REGRESSED]), cells.c.shows_bug)
+    return {Place(product, version, *row) for row in connection.execute(changed.distinct())}
+
+
+def changed_in(connection: Connection, place: Place, change: str, limit: int) -> Some:
+    """The newest bugs in which that confirmed change first shows there, each with its title and status."""
+    return _newest(
+        connection, select(cells.c.bug_id).filter_by(change=change, **vars(place)).where(cells.c.shows_bug), limit
+    )
 
 
 def needing(connection: Connection, need: str, limit: int) -> Some:

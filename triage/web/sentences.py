@@ -43,9 +43,8 @@ def _measured(_: Gettext, status: str, histories: list[list[Document]]) -> str:
         words = {"where": _where(_, fix), "versions": _labels(_, [cells[-1] for cells in still_failing])}
         return _("One reproducer is fixed %(where)s, and another still fails on %(versions)s.") % words
     if status == Status.FLAKY:
-        counted = [cell for cell in failing if cell["outcome"] == Outcome.FLAKY] or failing
-        counts = {key: str(sum(cell[key] for cell in counted)) for key in ("failures", "runs")}
-        words = {"versions": _labels(_, counted), **counts}
+        counts = {key: str(sum(cell[key] for cell in failing)) for key in ("failures", "runs")}
+        words = {"versions": fails_on, **counts}
         return _("Fails in some runs only: %(failures)s of %(runs)s, on %(versions)s.") % words
     if still_failing:
         return _("Not fixed: fails on %(versions)s.") % {"versions": fails_on}

@@ -1,7 +1,7 @@
 """Bringing stored verdicts up to date with the runs."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Connection
 
@@ -103,7 +103,7 @@ def _facets_of(bug: Bug, document: Document) -> list[Facet]:
         for cell in member.history.cells
         if cell.outcome.fails and bug.is_shown_by(member, cell.environment.track)
     ]
-    values = {
+    values: dict[str, Collection[str | None]] = {
         "operator": set(map(operator_facet, operators)),
         "track": {"/".join(track) for track in tracks},
         # Where it fails, by measure or by report.

@@ -10,6 +10,7 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
 from triage.domain.history import ChangeKind
+from triage.domain.places import Place
 from triage.domain.products import PRODUCTS, version_key
 from triage.errors import InputError
 from triage.store import listing
@@ -23,15 +24,14 @@ from triage.web.visit import Visit
 from triage.workflows.search import search
 
 router = APIRouter()
-_SHOWN, _RESULTS = 5, 20
+_SHOWN, _OTHER_PLACES, _RESULTS = 5, 2, 20
 # Anything longer stays out of addresses, and so out of the browser's history.
 _LONGEST_IN_AN_ADDRESS = 200
 
 
 @dataclass(frozen=True)
 class Release:
-    product: str
-    version: str
+    place: Place
     # Empty while it is the only one that has been run.
     changes: dict[str, Some]
     comparison: str
@@ -74,13 +74,21 @@ def search_pasted(visit: Visit, fields: Sent) -> Response:
 
 
 def _newest_releases(connection: Connection) -> list[Release]:
+    """Of each product: on its main track, and on a few others if it has changed something there."""
     known, releases = known_places(connection), []
     for product in reversed(list(PRODUCTS)):
         places = [place for place in known if place.product == product]
-        if versions := sorted({place.version for place in places}, key=version_key):
-            kinds = (ChangeKind.REGRESSED, ChangeKind.FIXED) if len(versions) > 1 else ()
-            changes = {str(kind): listing.changed_in(connection, product, versions[-1], kind, _SHOWN) for kind in kinds}
-            step = newest_step(places)
-            sides = urlencode({"before": step[0], "after": step[1]}) if step else ""
-            releases.append(Release(product, versions[-1], changes, f"/release?{sides}"))
+        if step := newest_step(places):
+            changed = listing.places_with_changes(connection, product, step[1].version) - {step[1]}
+            others = [place for place in reversed(places) if place in changed][:_OTHER_PLACES]
+            steps = [step, *filter(None, (newest_step([p for p in places if p.precedes(o)] + [o]) for o in others))]
+            releases += [_release(connection, *each) for each in steps]
+        elif places:
+            releases.append(Release(max(places, key=lambda place: version_key(place.version)), {}, ""))
     return releases
+
+
+def _release(connection: Connection, before: Place, after: Place) -> Release:
+    kinds = ChangeKind.REGRESSED, ChangeKind.FIXED
+    changes = {str(kind): listing.changed_in(connection, after, kind, _SHOWN) for kind in kinds}
+    return Release(after, changes, f"/release?{urlencode({'before': before, 'after': after})}")

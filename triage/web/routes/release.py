@@ -11,7 +11,7 @@ from triage.domain.runs import RunnerKind
 from triage.errors import InputError
 from triage.store.differences import known_places
 from triage.web.visit import Name, PageNumber, Visit
-from triage.workflows.diff import compare
+from triage.workflows.diff import KINDS, compare
 from triage.workflows.diff_text import as_csv
 
 router = APIRouter()
@@ -41,11 +41,12 @@ def release_page(visit: Visit, before: Name = "", after: Name = "", kind: Name =
             before, after = before or str(step[0]), after or str(step[1])
         try:
             if before and after:
-                comparison = compare(connection, Place.parse(before), Place.parse(after))
+                window = slice((page - 1) * _PER_PAGE, page * _PER_PAGE)
+                comparison = compare(connection, Place.parse(before), Place.parse(after), window, kind)
                 before, after = comparison["before"]["spec"], comparison["after"]["spec"]
         except InputError as refusal:
             error = str(refusal)
-    rows = [row for row in comparison["rows"] if kind in ("", row["kind"])] if comparison else []
+    total = sum(comparison["counts"][each] for each in KINDS if kind in ("", each)) if comparison else 0
     return visit.page(
         "release.html",
         400 if error else 200,
@@ -54,8 +55,8 @@ def release_page(visit: Visit, before: Name = "", after: Name = "", kind: Name =
         comparison=comparison,
         error=error,
         kind=kind,
-        rows=rows[(page - 1) * _PER_PAGE : page * _PER_PAGE],
-        paging=(page, _PER_PAGE, len(rows)),
+        rows=comparison["rows"] if comparison else [],
+        paging=(page, _PER_PAGE, total),
     )
 
 
