@@ -44,7 +44,7 @@ def resets(rig):
 )
 def test_a_failure_counts_between_two_passes_of_the_known_good_model(rig, fault, outcome, stage):
     rig.set(**{fault: "Tanh"})
-    with rig.runner("--timeout", 3 if outcome == "timeout" else 60) as (_, runner):
+    with rig.runner("--timeout", 5 if outcome == "timeout" else 60) as (_, runner):
         result = run_tanh(runner)
     assert (result.outcome, result.stage) == (outcome, stage)
     executed = [operators for *_, operators in rig.jobs()]

@@ -4,7 +4,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from . import story
-from .npu import OPERATORS
+from .npu import OPERATORS, packed
 from .signatures import key
 
 _SIMPLE = {"aten::relu": "Relu", "aten::sigmoid": "Sigmoid", "aten::tanh": "Tanh", "aten::neg": "Neg"}
@@ -17,7 +17,7 @@ def from_onnx(path, version):
     if model.opset_import[0].version > opset or model.ir_version > ir_version:
         raise ValueError("the model is too new")
     graph = model.graph
-    weights = {tensor.name: numpy_helper.to_array(tensor).tolist() for tensor in graph.initializer}
+    weights = {tensor.name: packed(numpy_helper.to_array(tensor)) for tensor in graph.initializer}
     nodes = []
     for node in graph.node:
         if node.op_type not in OPERATORS:
@@ -50,7 +50,7 @@ def from_torch(path, sizes, version):
         elif kind == "prim::GetAttr":
             known[output] = getattr(given[0], node.s("name"))
             if isinstance(known[output], torch.Tensor):
-                weights[output] = known[output].tolist()
+                weights[output] = packed(known[output].detach().numpy())
         elif kind == "aten::_convolution":
             tensors = [names[0], *(name for name in names[1:3] if name in weights)]
             nodes.append(

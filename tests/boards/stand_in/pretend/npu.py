@@ -3,6 +3,14 @@
 import numpy as np
 
 
+def packed(array):
+    return {"shape": array.shape, "hex": array.astype(np.float32).tobytes().hex()}
+
+
+def unpacked(shape, hex):
+    return np.frombuffer(bytes.fromhex(hex), np.float32).reshape(shape)
+
+
 def conv(x, weight, bias=None, pads=(0, 0, 0, 0), strides=(1, 1), **_):
     x = np.pad(x, [(0, 0), (0, 0), (pads[0], pads[2]), (pads[1], pads[3])], "constant")
     rows, columns = ((x.shape[axis] - weight.shape[axis]) // strides[axis - 2] + 1 for axis in (2, 3))
@@ -17,7 +25,7 @@ def conv_transpose(x, weight, bias=None, strides=(1, 1), **_):
     spans = [(x.shape[axis] - 1) * strides[axis - 2] + 1 for axis in (2, 3)]
     y = np.zeros((len(x), weight.shape[1], spans[0] + weight.shape[2] - 1, spans[1] + weight.shape[3] - 1), np.float32)
     for i, j in np.ndindex(*weight.shape[2:]):
-        part = np.einsum("nchw,co->nohw", x, weight[:, :, i, j])
+        part = np.tensordot(weight[:, :, i, j], x, (0, 1)).swapaxes(0, 1)
         y[:, :, i : i + spans[0] : strides[0], j : j + spans[1] : strides[1]] += part
     return y if bias is None else y + bias.reshape(1, -1, 1, 1)
 
@@ -47,7 +55,7 @@ OPERATORS = {
 
 def infer(model, inputs, data_type=None, data_format=None):
     """With the real thing's traps: channels last unless told otherwise, no casting, and flat float16 outputs."""
-    values = {name: np.array(weight, np.float32) for name, weight in model["weights"].items()}
+    values = {name: unpacked(**weight) for name, weight in model["weights"].items()}
     if len(inputs) != len(model["inputs"]) or data_format not in (None, "nhwc", "nchw"):
         raise ValueError("error code: RKNN_ERR_PARAM_INVALID")
     for array, wanted in zip(inputs, model["inputs"]):

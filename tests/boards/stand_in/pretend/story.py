@@ -1,7 +1,5 @@
 """The faults that the forum threads of 2020 report, each in the versions that they name."""
 
-import numpy as np
-
 from .signatures import key
 
 
@@ -12,7 +10,7 @@ def check_torch_operator(kind, version):
 
 def build(model, version):
     for node in model["nodes"] if model["from_onnx"] else ():
-        weight = np.shape(model["weights"].get(node["inputs"][1])) if node["inputs"][1:] else ()
+        weight = next((model["weights"][name]["shape"] for name in node["inputs"] if name in model["weights"]), ())
         if node["op"] == "Pad" and key(version) < key("1.3.2"):
             node["attributes"]["mode"] = "edge"
         if node["op"] == "PRelu" and len(weight) == 4 and weight[1] > 1 and key(version) < key("1.3.3"):
