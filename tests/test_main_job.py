@@ -1,7 +1,7 @@
 """From a post to a verdict, through the command line, on real releases."""
 
 from tests.support.desk import EXAMPLES, outcomes
-from tests.support.models import POOL_3D
+from tests.support.models import POOL_3D, model
 
 
 def verified(bug):
@@ -19,6 +19,22 @@ def test_a_new_release_rechecks_workarounds(desk, toolkits):
     variant = next(each["variant"] for each in bug["workarounds"] if each["summary"] == rewrite)
     desk.run("export", 1, "out", "--reproducer", variant[:12])
     assert desk.run_script("2.5.0", desk.folder / "out").returncode == 0
+
+
+def test_a_rule_that_hides_another_is_followed_to_it(desk, toolkits):
+    attention = model(
+        """g (float[1, 2, 4, 2] x) => (float[1, 2, 1, 2] y) <float[1, 2, 1, 2] query = {1, 2, -1, 0.5}> {
+            keys = Transpose <perm = [0, 1, 3, 2]> (x)
+            scores = MatMul(query, keys)
+            shares = Softmax(scores)
+            mixed = MatMul(shares, x)
+            y = Relu(mixed)
+        }"""
+    )
+    desk.borrow(toolkits, "2.5.0")
+    (bug,) = desk.json("add", desk.write("model.onnx", attention))["bugs"]
+    rules = ["fuse_matmul_softmax_matmul_to_sdpa", "fuse_exmatmul_add_mul_exsoftmax13_exmatmul_to_sdpa"]
+    assert verified(bug)[f"disable_rules={rules}"] == ["2.5.0"]
 
 
 def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
