@@ -50,6 +50,11 @@ def test_values_beyond_float16_are_an_overflow():
     assert kinds(RIGHT * 1e5, np.full_like(RIGHT, np.inf)) == ["overflow"]
 
 
+def test_reversed_channels_are_found_where_they_come_last():
+    image = RIGHT.transpose(0, 2, 3, 1)
+    assert kinds(image, image[..., ::-1]) == ["reversed_channels"]
+
+
 def test_one_value_explains_nothing():
     assert kinds(np.float32([[[[2]]]]), np.float32([[[[1]]]])) == []
 

@@ -122,6 +122,8 @@ def _arrangements(expected: Array, observed: Observed) -> Iterator[tuple[Explana
         return
     if expected.shape[-3] > 1:
         yield Explanation("reversed_channels"), np.flip(expected, -3)
+    if expected.shape[-1] == 3 != expected.shape[-3]:
+        yield Explanation("reversed_channels"), np.flip(expected, -1)
     if not observed.has_gaps:
         for change in (_to_channels_last, _read_as_channels_last):
             yield Explanation("layout"), change(expected).reshape(expected.shape)

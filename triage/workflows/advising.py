@@ -10,6 +10,7 @@ from triage.domain.cells import Cell
 from triage.domain.graphs import fed_inputs, parse_model
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Environment, Outcome, Route
+from triage.domain.tensorflow_models import MODEL_FILES, to_nchw
 from triage.domain.tensors import Array
 from triage.errors import ModelError, RunnerError
 from triage.extract.printed import output_pairs
@@ -23,6 +24,7 @@ from triage.store.runs import append_run, load_runs, register_environment
 from triage.workflows.judge import in_parallel
 from triage.workflows.lab import Lab
 from triage.workflows.minimize import runner_for
+from triage.workflows.verdicts import refresh
 from triage.workflows.workarounds import KINDS, Search, Subject, Trial
 
 
@@ -49,6 +51,8 @@ def advise_pending(lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner]) 
         for member in bug.originals:
             if member.reproducer_id not in done and where_to_advise(bug, member, runners):
                 done.add(member.reproducer_id)
+                # The search can take minutes, and the status is known already.
+                refresh(lab.database, [bug.id])
                 try:
                     with lab.progress.task(f"Looking for workarounds for bug {bug.id}"):
                         _Adviser(lab, bug, member).advise(_failing_places(bug, member, runners))
@@ -139,10 +143,12 @@ class _Adviser:
         # Rounding is unknown of a graph only when one of its values is beyond float16.
         overflows = original.route is Route.ONNX and not original.rounding
         evaluate = (lambda inputs: self._outputs_for(original, inputs)) if has_graph else None
-        inputs = original.options.normalize(original.inputs)
-        return explain(
-            Observed(original.expected, failure.outputs, inputs=inputs, evaluate=evaluate, overflows=overflows)
-        )
+        # The hypotheses take channels first, and TensorFlow's models keep them last.
+        expected, actual = original.expected, failure.outputs
+        if original.route in MODEL_FILES and [each.shape for each in expected] == [each.shape for each in actual]:
+            expected, actual = to_nchw(expected), to_nchw(actual)
+        inputs = original.options.normalize(original.inputs) if has_graph else ()
+        return explain(Observed(expected, actual, inputs=inputs, evaluate=evaluate, overflows=overflows))
 
     def _outputs_for(self, original: Reproducer, inputs: tuple[Array, ...]) -> Sequence[Array] | None:
         model = original.files[ONNX_FILE]
