@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.casebook import file_bug
+from tests.support.casebook import bugs_linked, file_bug
 from tests.support.models import HEALTHY
 from tests.support.status_page import serving
 from triage.store.actions import last_actions
@@ -105,6 +105,17 @@ def test_merging_keeps_the_older_number_and_can_be_undone(sqlite, staff):
     staff.submit("/bugs/1/edit", do="unmerge", other="2")
     assert staff.get("/api/bugs/2").json()["title"] == "Newer"
     assert {kind for _, kind in done(sqlite)} == {"merge", "unmerge"}
+
+
+def test_a_dismissed_duplicate_is_not_suggested_again(sqlite, staff):
+    for title, outcome in (("One", "pass"), ("Other", "error")):
+        bug = file_bug(sqlite, title, {"2.3.0": outcome, "2.3.2": "error"})
+        staff.submit(f"/bugs/{bug}/edit", do="note", note="Any edit looks for duplicates")
+    assert bugs_linked(staff.get("/bugs?needs=duplicate").text) == [2]
+    assert staff.submit("/bugs/2/edit", do="part", other="1").status_code == 303
+    staff.submit("/bugs/1/edit", do="note", note="And again")
+    assert bugs_linked(staff.get("/bugs?needs=duplicate").text) == []
+    assert [bug["similar"] for bug in staff.get("/api/bugs").json()["bugs"]] == [[], []]
 
 
 def test_a_rerun_is_asked_for_once(sqlite, staff):

@@ -28,6 +28,7 @@ _TEXTS = (
     translatable("the same model"),
     translatable("%(what)s fails in a like way: %(other)s"),
     translatable("the same failure, but on other releases: %(what)s"),
+    translatable("switching off %(what)s mends both"),
     # Progress.
     translatable("%(what)s: %(done)d/%(total)d"),
     translatable("Running"),

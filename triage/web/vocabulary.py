@@ -97,6 +97,7 @@ NAMES = {
         "mark": translatable("marked a report"),
         "merge": translatable("merged"),
         "unmerge": translatable("unmerged"),
+        "part": translatable("kept apart"),
         "save": translatable("edited a reply"),
         "approve": translatable("approved a reply"),
         "discard": translatable("discarded a reply"),

@@ -16,6 +16,7 @@ from triage.web.visit import Number, Visit
 from triage.workflows import approvals
 from triage.workflows.duplicates import merge_bugs, unmerge_bug
 from triage.workflows.edit import Edit, checked, edit_bug
+from triage.workflows.parting import keep_apart
 
 router = APIRouter()
 _MAX_TITLE, _MAX_NOTE = 300, 20_000
@@ -102,6 +103,15 @@ def _unmerge(visit: Visit, bug: Document, fields: Fields) -> str:
     return ""
 
 
+def _part(visit: Visit, bug: Document, fields: Fields) -> str:
+    other = fields.number("other")
+    if other not in (each["id"] for each in bug["similar"]):
+        raise InputError(f"Bug {other} is not suggested as a duplicate of bug {bug['id']}.")
+    keep_apart(visit.database, bug["id"], other)
+    visit.record("part", bug["id"], f"#{bug['id']} ≠ #{other}")
+    return ""
+
+
 def _decide(visit: Visit, bug: Document, fields: Fields) -> str:
     database, draft_id, what = visit.database, fields.number("draft"), fields["do"]
     with database.read() as connection:
@@ -130,5 +140,6 @@ _EDITS: dict[str, Callable[[Visit, Document, Fields], str]] = {
     "mark": _mark,
     "merge": _merge,
     "unmerge": _unmerge,
+    "part": _part,
     **dict.fromkeys(("save", "approve", "discard", "pasted"), _decide),
 }
