@@ -288,6 +288,3 @@ def _filled(first: Signature, again: Signature) -> Signature:
         max(first.message or "", again.message or "", key=len) or None,
         tuple(dict.fromkeys(first.ops + again.ops)),
     )
-
-
-uncaught_exception = last_words

@@ -36,7 +36,7 @@ class Search:
         return self._seconds_left <= 0
 
     def runners_for(self, reported: Reported) -> list[Runner]:
-        """The reported release or its neighbours, and for a failure that tells bugs apart, the others after them."""
+        """The reported release. Failing that its neighbours, and for a failure that tells bugs apart, the rest."""
         own = [runner for runner in self._runners if runner.toolkit.product == reported.product]
         newest_first = sorted(own, key=lambda runner: runner.toolkit.order, reverse=True)
         if reported.version is None:
@@ -45,7 +45,9 @@ class Search:
         older, newer = [each for each in versions if each <= wanted], [each for each in versions if each >= wanted]
         nearest = {max(older, default=None), min(newer, default=None)}
         near = [runner for runner in newest_first if version_key(runner.toolkit.version) in nearest]
-        return near + [runner for runner in newest_first if runner not in near and is_telling(reported)]
+        if wanted in versions or not is_telling(reported):
+            return near
+        return near + [runner for runner in newest_first if runner not in near]
 
     def first_failing(self, entries: Iterable[Entry], reported: Reported) -> Entry | None:
         """Raises RunnerError if a runner is broken."""
