@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from triage.domain.bug import Role
 from triage.domain.filing import Entry, Filing
 from triage.domain.logs import Failure
-from triage.domain.report import ClaimKind, Report
+from triage.domain.report import Claim, ClaimKind, Report
 from triage.errors import RunnerError
 from triage.extract.asks import what_to_ask
 from triage.extract.attribution import Subject, asides_beyond, foreign_failures, share_of, without_failures
@@ -54,6 +54,7 @@ class _Reader:
         reading = asides_beyond(without_failures(self._reading, foreign), ops, further)
         filings = self._filings_of_models(reading, controls) or [self._filing_without_model(reading, controls)]
         filings += {each.label: each for each in map(self._filing_of_failure, further[:_MAX_FURTHER_BUGS])}.values()
+        filings = [replace(filing, claims=_said_once(filing.claims)) for filing in filings]
         return Intake(filings, self._obstacle, self._stand_ins.waits_for)
 
     def _filings_of_models(self, reading: Reading, controls: list[Entry]) -> list[Filing]:
@@ -102,3 +103,11 @@ class _Reader:
         except RunnerError as error:
             self._obstacle = error
             return None
+
+
+def _said_once(claims: Sequence[Claim]) -> tuple[Claim, ...]:
+    """A post's title and its text often say the same of a version."""
+    first: dict[Claim, Claim] = {}
+    for claim in claims:
+        first.setdefault(replace(claim, quote="") if claim.version else claim, claim)
+    return tuple(first.values())
