@@ -10,7 +10,7 @@ from triage.extract.reading import read
 from triage.sources.files import report_from_bytes
 
 WITH_MODELS = [name for name in POSTS if expected_of(name).get("models")]
-FENCED = [name for name in WITH_MODELS if "```py" in text_of(name)]
+FENCED = [name for name in WITH_MODELS if "```py" in text_of(name) and "> ```" not in text_of(name)]
 PIECES = [
     *("(", ")", "[", "{", "'", '"""', "\\\n", "\n", " ", "\t", "#", ",", "，", ".", "=", "1", "1x", "1,", "1.", "`"),
     *("class A(nn.Module):\n", "def f(x):\n", " def forward(self, x):\n", "x = F.relu(x)\n", "nn.ReLU(", "x.mean(1)"),

@@ -19,7 +19,9 @@ E build: Traceback (most recent call last):
   File "rknn/api/graph_optimizer.py", line {line}, in rknn.api.graph_optimizer.GraphOptimizer.fuse_ops
 ValueError: The window of '{node}' is larger than the limit of {line}!
 """
-ENGLISH = "# Build stops in 2.3.0\n\nann (2025-01-02):\nIt fails with 2.3.0 on RK3588.\n" + ERROR.format(line=12, node="/a/b")
+ENGLISH = "# Build stops in 2.3.0\n\nann (2025-01-02):\nIt fails with 2.3.0 on RK3588.\n" + ERROR.format(
+    line=12, node="/a/b"
+)
 CHINESE = "转换失败\n\n[复制链接] · 发表于 2025-2-3 10:00:00\n\n2.3.2 报错\n" + ERROR.format(line=34, node="n_7")
 UNRELATED = "# Another matter\n\nbo (2025-01-05):\nOn 2.2.0 the outputs are wrong.\n"
 REPLY = "\nstaff (2025-04-01):\nThis is fixed in 2.3.2.\n"
@@ -73,7 +75,7 @@ def test_a_reply_that_is_stored_during_the_reading_is_kept(lab, monkeypatch):
 def test_a_thread_is_added_by_its_address_and_again_by_another(desk):
     with Discuz() as forum:
         posts = [Said("ann", "2.3.0 结果不对"), Said("staff", "请上传模型")]
-        forum.threads[7] = ("上采样的问题", posts)
+        forum.threads[7] = ("输出的问题", posts)
         first = desk.json("add", f"{forum.url}/forum.php?mod=viewthread&tid=7")
         posts.append(Said("ann", "见附件", files={"net.onnx": BILINEAR}))
         second = desk.json("add", f"{forum.url}/thread-7-2-1.html")

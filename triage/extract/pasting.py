@@ -5,7 +5,7 @@ import re
 import unicodedata
 from itertools import pairwise
 
-_NUMBERED = re.compile(r"([ \t]{0,12})(\d{1,4})( ?\||[.:)、]?)(?=[ \t]|$|(?<=[.|、])[A-Za-z_#@])")
+_NUMBERED = re.compile(r"([ \t]{0,12})(\d{1,4})( ?\||[.:)、]?)(?=[ \t]|$|(?<=[.|、])[A-Za-z_#@)\]}])")
 _PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUATION = re.compile(r"[ \t]*\.\.\.:?(?: |$)")
 _WRAPPER = re.compile(r"复制代码.*|複製代碼.*|\[/?code\]|</?(?:pre|code)>")
@@ -26,16 +26,16 @@ def as_typed(text: str) -> list[str]:
 def without_numbers(lines: list[str]) -> list[str]:
     result = list(lines)
     # Copied from some sites, each number lands on a line of its own.
-    alone = [(index, int(line)) for index, line in enumerate(lines) if re.fullmatch(r"\s*[0-9]{1,4}\s*", line)]
+    alone = [(index, int(line.strip())) for index, line in enumerate(lines) if re.fullmatch(r"\s*[0-9]{1,4}\s*", line)]
     for (one, number), (other, following) in pairwise(alone):
         if following == number + 1:
             result[one] = result[other] = ""
     for run in _numbered_runs(lines):
-        cut = [lines[index][match.end() :] for index, match in run]
-        cut = [line[1:] if line[:1] in " \t" else line for line in cut]
+        tight = [lines[index][match.end() :] for index, match in run]
+        cut = [line[1:] if line[:1] in " \t" else line for line in tight]
         # Numbers padded on the right must be blanked, not cut, or the indentation shifts at 10.
         blanked = [" " * match.end() + lines[index][match.end() :] for index, match in run]
-        for (index, _), line in zip(run, max(cut, blanked, key=_evenly_indented), strict=True):
+        for (index, _), line in zip(run, max(cut, tight, blanked, key=_evenly_indented), strict=True):
             result[index] = line
     return result
 
@@ -55,7 +55,12 @@ def _numbered_runs(lines: list[str]) -> list[list[tuple[int, re.Match[str]]]]:
             runs.append([(index, match)])
         elif line.strip() and runs[-1]:
             runs.append([])
-    return [run for run in runs if len(run) > 1 or (run and run[0][1][3])]
+    return [run for run in runs if len(run) > 1 or (run and _is_marked(run[0][1]))]
+
+
+def _is_marked(number: re.Match[str]) -> bool:
+    """Whether a number that stands alone is a line's, and not a sentence's first word."""
+    return bool(number[3] or re.match(r"(?:\t| {1,8})[\w.]+ ?[=(]", number.string[number.end() :], re.ASCII))
 
 
 def _evenly_indented(lines: list[str]) -> int:

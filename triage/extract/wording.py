@@ -70,6 +70,8 @@ _SUPPOSED = re.compile(
     r"\b(?:if(?! (?:I|we|you) (?!get|see|find))|whether|in case|to avoid|should(?: not|n't))\b[^,.;\n]*",
     _FLAGS,
 )
+# Also before an item of a list that has lost its line break.
+_SENTENCE_END = re.compile(r"(?<=[。！？])|(?<=[.!?])\s+|(?<=[\u4e00-\u9fff])(?=\d、\D)")
 _CLAUSE_END = re.compile(
     r"[，；;]|,(?:\s|(?=[^\x00-\x7f]))|(?=\b(?:but|while|whereas|however|though)\b|但是?|不[过過](?!去)|可是|而)",
     _FLAGS,
@@ -126,7 +128,7 @@ def sentences_of(prose: str) -> list[str]:
         elif not _ONLY_NUMBERS.fullmatch(line) and not line.startswith(">") and not is_log_line(line):
             own.append(line[:2000])
             room -= max(len(own[-1]), _LABEL_LENGTH // 2)
-    return [part.strip() for line in own for part in re.split(r"(?<=[。！？])|(?<=[.!?])\s+", line) if part.strip()]
+    return [part.strip() for line in own for part in _SENTENCE_END.split(line) if part.strip()]
 
 
 def clauses_of(sentence: str) -> list[str]:
