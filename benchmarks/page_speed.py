@@ -31,6 +31,8 @@ from triage.store.database import Database
 from triage.workflows.requests import request_rerun
 
 TARGET_MS = 200
+# A download of up to a row for every bug. It is timed, and not held to the target.
+_UNPAGED = "release CSV, any two"
 # Requests to each page whose queries are counted.
 _COUNTED = 15
 PLACES = [[Place(e.product, e.version, e.runner, e.chip, e.driver or "") for e in track] for track in crowd.TRACKS]
@@ -70,6 +72,7 @@ def pages(bugs: int) -> dict[str, Callable[[random.Random], Call]]:
         "release, one step": lambda chance: get("/release", **step(chance)),
         "release, any two": lambda chance: get("/release", **any_two(chance)),
         "release CSV, one step": lambda chance: get("/release.csv", **step(chance)),
+        _UNPAGED: lambda chance: get("/release.csv", **any_two(chance)),
         "runners": lambda chance: get("/runners"),
         "add": lambda chance: get("/add"),
         "request": lambda chance: get("/requests/1"),
@@ -169,7 +172,7 @@ def main() -> None:
     for page in timed[0]:
         times = " | ".join(f"{each[page][0]:.0f} / {each[page][1]:.0f}" for each in timed)
         print(f"| {page} | {times} | {with_few[page]} / {with_many[page]} |")
-    slow = [page for page in timed[0] if max(each[page][1] for each in timed) >= TARGET_MS]
+    slow = [page for page in timed[0] if page != _UNPAGED and max(each[page][1] for each in timed) >= TARGET_MS]
     growing = [page for page in timed[0] if with_many[page] > with_few[page]]
     if slow or growing:
         sys.exit(f"Too slow: {', '.join(slow) or 'none'}. More queries: {', '.join(growing) or 'none'}.")

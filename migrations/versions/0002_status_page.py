@@ -39,6 +39,9 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_cells_bug_id"), "cells", ["bug_id"])
     op.create_index("ix_cells_change", "cells", ["change", "product", "version", "shows_bug", "bug_id"])
+    if op.get_bind().dialect.name == "postgresql":
+        # These columns go together. Taken for independent, an environment seems to have a fiftieth of its cells.
+        op.execute("CREATE STATISTICS st_cells_place (mcv) ON product, runner, chip, version, driver FROM cells")
     op.create_table(
         "facets",
         sa.Column("kind", sa.Text(), nullable=False),
