@@ -79,7 +79,8 @@ def time_comparisons(database: Database, places: list[Place]) -> None:
 
     releases = [Place(place.product, place.version) for place in places if not place.driver]
     neighbours = [pair for each in (places, releases) for pair in itertools.pairwise(each) if pair[0].precedes(pair[1])]
-    for name, pairs in (("neighbours", neighbours), ("any two", list(itertools.combinations(places, 2)))):
+    others = [(place, places[-1]) for place in places[:-1]]
+    for name, pairs in (("neighbours", neighbours), ("the newest with others", others)):
         times = {pair: compared(*pair) for pair in pairs}
         with database.read() as connection:
             slowest = compare(connection, *max(times, key=times.__getitem__))

@@ -1,6 +1,6 @@
 """Times the worker's rerun on a new release against `triage rerun`, each as a whole process.
 
-    python -m benchmarks.worker_speed [--cases 300] [--fixed 5] [--repeats 3]
+    python -m benchmarks.worker_speed [--cases 200] [--fixed 2] [--repeats 3]
 
 rknn-toolkit2 2.3.0 and 2.3.2 must be installed. The corpus has been run on 2.3.0, and then 2.3.2 appears.
 """
@@ -24,8 +24,8 @@ WAYS = {"triage rerun": ["rerun"], "triage worker --once": ["worker", "--once"]}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=300)
-    parser.add_argument("--fixed", type=int, default=5, help="how many of them 2.3.2 fixes")
+    parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--fixed", type=int, default=2, help="how many of them 2.3.2 fixes")
     parser.add_argument("--repeats", type=int, default=3)
     options, cache = parser.parse_args(), Locations.from_environment().cache
     times: dict[str, list[float]] = {way: [] for way in WAYS}
