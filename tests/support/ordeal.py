@@ -63,10 +63,11 @@ def runs_by_reproducer(database):
     columns = tables.runs.c.reproducer_id, tables.environments.c.version, tables.runs.c.outcome
     with database.read() as connection:
         found = {row.id: (row.ops[0], Counter()) for row in connection.execute(tables.reproducers.select())}
+        held = set(connection.scalars(sa.select(tables.members.c.reproducer_id)))
         for reproducer, *cell in connection.execute(sa.select(*columns).join(tables.environments)):
             found[reproducer][1][tuple(cell)] += 1
-    # A rewrite that works around a bug is stored as a reproducer too, and has no runs.
-    return {key: each for key, each in found.items() if each[0] in TRUTH}
+    # A workaround is stored as a reproducer too, with the run that verified it.
+    return {key: each for key, each in found.items() if key in held}
 
 
 def ordeal(folder, toolkits, programs, healthy, fixed, kills):
