@@ -23,6 +23,7 @@ VERSIONS = ("2.3.0", "2.3.2")
 TRUTH = {
     "Relu": ({("2.3.0", "pass"): 1, ("2.3.2", "pass"): 1}, "not-reproduced"),
     "Resize": ({("2.3.0", "mismatch"): 5, ("2.3.2", "pass"): 5}, "fixed"),
+    "workaround": ({("2.3.0", "pass"): 1}, None),
 }
 SETTINGS = {
     "TRIAGE_BATCH_SIZE": "1",
@@ -66,8 +67,10 @@ def runs_by_reproducer(database):
         held = set(connection.scalars(sa.select(tables.members.c.reproducer_id)))
         for reproducer, *cell in connection.execute(sa.select(*columns).join(tables.environments)):
             found[reproducer][1][tuple(cell)] += 1
-    # A workaround is stored as a reproducer too, with the run that verified it.
-    return {key: each for key, each in found.items() if key in held}
+    # The reproducers that no bug holds are workarounds, and side findings, which have no runs.
+    return {
+        key: (op if key in held else "workaround", runs) for key, (op, runs) in found.items() if key in held or runs
+    }
 
 
 def ordeal(folder, toolkits, programs, healthy, fixed, kills):

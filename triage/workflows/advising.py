@@ -129,7 +129,9 @@ class _Adviser:
             self._passed[trial.workaround, place] = trial.passed
             with self._lab.database.write() as connection:
                 save_reproducer(connection, trial.reproducer)
-                for result in trial.results:
+                # Another worker may have done the same job, and each result is stored once.
+                stored = load_runs(connection, [trial.reproducer.id])[trial.reproducer.id]
+                for result in () if any(run.environment == place for run in stored) else trial.results:
                     append_run(connection, trial.reproducer.id, register_environment(connection, place), result)
                 change_advice(connection, self._id, self._with_known)
 
