@@ -64,7 +64,8 @@ def export_files(
         failing = [cell for cell in member.history.cells if cell.failures]
         log = last_failure(connection, member.reproducer_id, failing[-1]).log if failing else ""
     minimal = member.role is Role.MINIMIZED or member.minimized_id == member.reproducer_id
-    entry = Entry(reproducer, label=member.label, assumptions=member.assumptions, is_minimal=minimal)
+    role = Role.CONTROL if member.role is Role.CONTROL else Role.ORIGINAL
+    entry = Entry(reproducer, role, member.label, member.assumptions, minimal, member.stand_in)
     runs = CLEAN_STREAK.runs if member.history.is_flaky else 1
     document = bug_document(bug)
     files = folder_files(entry, bug.title, document["summary"], bug.reported[0], run_timeout, runs, lower)
@@ -86,7 +87,9 @@ def folder_files(
     traced = reproducer.route is Route.PYTORCH
     part = ReproducerPart(
         label=entry.label,
+        control=entry.role is Role.CONTROL,
         minimal=entry.is_minimal,
+        stand_in=entry.stand_in,
         route=reproducer.route,
         model=ONNX_FILE if ONNX_FILE in reproducer.files else MODEL_FILES.get(reproducer.route),
         ends=ENDS_FILE if ENDS_FILE in reproducer.files else None,
