@@ -57,6 +57,12 @@ def size_of(path: Path) -> str:
     return f"{sum(node.op_type != 'Constant' for node in graph.node)} nodes, {elements} input elements"
 
 
+def failure_of(model: Path, spec: str, folder: Path) -> str:
+    command = [*TRIAGE, "minimize", str(model), "--toolkit", spec, "-o", tempfile.mkdtemp(dir=folder), "--json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return json.loads(done.stdout)["signature"] if done.stdout else done.stderr.strip().rpartition(": it ")[2]
+
+
 def install_peer(folder: Path) -> Path:
     subprocess.run([find_uv_bin(), "venv", "--quiet", "--python", sys.executable, folder], check=True)
     install = [find_uv_bin(), "pip", "install", "--quiet", "--compile-bytecode", "--python", folder / "bin/python"]
@@ -77,6 +83,12 @@ def compare(model: Path, version: str, python: str, peer: Path | None, folder: P
         reducing, _ = timed(peer, *reduce, "--check", python, CHECK, "polygraphy_debug.onnx", folder=folder)
         theirs = folding + reducing
         print(f"  Polygraphy  {theirs:5.1f} s, {theirs / ours:.1f}× ours: {size_of(folder / 'peer.onnx')}")
+        if (folder / "peer.onnx").exists():
+            # Polygraphy takes any failure for the original's.
+            wanted, found = (
+                failure_of(each, spec, folder) for each in (folder / "ours/model.onnx", folder / "peer.onnx")
+            )
+            print(f"              {'the same failure' if found == wanted else f'not the bug: {found}'}")
 
 
 def main() -> None:
