@@ -35,6 +35,7 @@ torch.onnx.export(Net(), torch.randn(1, 3, 8, 8), "net.onnx")
             model("g (float[99999, 99999] x) => (float[99999, 99999] y) { y = Relu(x) }"),
             "elements allowed",
         ),
+        ("twice.onnx", model("g (float[1] x, float[1] x) => (float[1] y) { y = Add(x, x) }"), "more than once"),
         ("words.onnx", model("g (string[1] x) => (string[1] y) { y = Identity(x) }"), "not a tensor of numbers"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,6 +1,7 @@
 """Reading ONNX models as data. Checking and running them is for the sandbox."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 
 import onnx
@@ -16,6 +17,8 @@ def parse_model(data: bytes) -> onnx.ModelProto:
         raise ModelError("it is not an ONNX file, or it is cut short") from None
     if not model.graph.output or not model.opset_import:
         raise ModelError("it is not a whole ONNX model: it declares no outputs or no opset")
+    if twice := [name for name, count in Counter(each.name for each in model.graph.input).items() if count > 1]:
+        raise ModelError(f"it declares the input {twice[0]!r} more than once")
     if outside := next((each for each in model.graph.initializer if each.external_data), None):
         raise ModelError(f"its weights are in another file ({outside.external_data[0].value!r}), which is missing")
     return model
