@@ -103,6 +103,12 @@ def test_text_from_a_post_stays_text_in_the_terminal(desk):
         assert "\x1b" not in output
 
 
+def test_a_terminal_without_chinese_still_gets_an_answer(desk):
+    desk.run("add", "-", stdin="模型转换失败了，报错见截图。")
+    assert "needs-info" in desk.run("show", 1, PYTHONIOENCODING="ascii").stdout
+    assert "pip list" in desk.run("reply", 1, PYTHONIOENCODING="ascii").stdout
+
+
 @pytest.mark.parametrize(
     ("command", "heavy"), [("--help", "onnx sqlalchemy numpy"), ("list", "onnx numpy alembic pydantic_settings")]
 )

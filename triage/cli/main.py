@@ -1,5 +1,6 @@
 """The `triage` command."""
 
+import io
 import signal
 import sys
 
@@ -25,6 +26,9 @@ app.add_typer(runner.commands, name="runner")
 def main() -> None:
     # Unwinds like Ctrl-C does, so that verdicts are stored and children ended.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show Chinese should still get the rest.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="triage")
     except TriageError as error:
