@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import platformdirs
@@ -11,6 +12,9 @@ from tests.support.desk import Desk
 # Seeded, and with no deadline: a slow machine must not fail a test.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A job in a shell's background ignores Ctrl-C, and so would every command that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 RELEASES = ("2.3.0", "2.3.2", "2.5.0")
 
