@@ -39,9 +39,17 @@ class Server:
         options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -c fsync=off -c timezone=Asia/Shanghai"
         self.control("pg_ctl", "-w", "-l", self._folder / "log", "-o", options, "start")
 
-    def crash_and_restart(self):
+    @contextmanager
+    def crashed(self):
         self.control("pg_ctl", "-w", "-m", "immediate", "stop")
-        self.start()
+        try:
+            yield
+        finally:
+            self.start()
+
+    def crash_and_restart(self):
+        with self.crashed():
+            pass
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"

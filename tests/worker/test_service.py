@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from tests.support.desk import ROOT
 from tests.support.forum_servers import GitHub, Reply, Said
 from tests.support.models import HEALTHY
-from tests.support.workers import WorkerProcess, work_once
+from tests.support.workers import WorkerProcess, running_worker, work_once
 from tests.worker.records import Written
 from triage.errors import InputError
 from triage.store.drafts import list_drafts
@@ -62,6 +64,19 @@ def test_requests_polls_and_replies_survive_a_killed_worker(either_desk, lab):
     assert ["does not exist" in two["error"], "is empty" in three["error"], "toolkit" in four["error"]] == [True] * 3
     status = read(service_status)
     assert ([each["state"] for each in status["workers"]], status["queued"], status["errors"]) == (["stopped"], 0, [])
+
+
+def test_a_worker_that_starts_while_the_database_is_away_waits_for_it(desk, postgres_server):
+    desk.variables["TRIAGE_DATABASE_URL"] = postgres_server.new_database()
+    with ExitStack() as stack:
+        with postgres_server.crashed():
+            patient = stack.enter_context(running_worker(desk))
+            with running_worker(desk) as stopped_meanwhile:
+                for worker in (patient, stopped_meanwhile):
+                    worker.until(partial(worker.events, "worker waits for the database"))
+            assert "Connection refused" in desk.run("worker", "--once", status=1).stderr
+        patient.until(lambda: patient.events("listening"))
+    assert not stopped_meanwhile.events("worker started")
 
 
 def test_a_bug_that_breaks_triage_holds_up_no_other_and_waits_for_its_retry(lab, monkeypatch):

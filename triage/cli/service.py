@@ -34,15 +34,16 @@ def worker(
         signal.signal(number, lambda number, _: signals.append(number))
     from triage.worker.logs import LogProgress, log, start_logging
     from triage.worker.presence import new_worker_id
-    from triage.worker.service import Options, Worker
+    from triage.worker.service import Options, start_worker
     from triage.workflows.lab import open_lab
 
     status, worker_id = 0, new_worker_id()
     with open_lab(LogProgress()) as lab:
         start_logging(lab.settings.log_format, f"{lab.settings.worker_name}/{worker_id}")
-        service = Worker(lab, worker_id, Options(once, now, boards or (), boards_only))
+        service = start_worker(lab, worker_id, Options(once, now, boards or (), boards_only), lambda: bool(signals))
         try:
-            service.run(lambda: bool(signals))
+            if service:
+                service.run(lambda: bool(signals))
         except TriageError as error:
             log.error("worker failed", error=str(error))
             status = error.exit_status

@@ -32,6 +32,8 @@ _SECONDS_BETWEEN_PASSES = 1
 _UPKEEP_SECONDS = 3600
 # A job gets this long to stop by itself, and as long again when it is made to.
 _GRACE_SECONDS = 2
+# Enough for a database server to restart. A wrong address or password looks the same, and must end in an error.
+_PATIENCE_AT_START_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Worker:
         self._lab, self._id, self._options = lab, worker_id, options
         self._database, self._settings = lab.database, lab.settings
         self._boards = self._own_boards()
+        if options.now:
+            with self._database.write() as connection:
+                upkeep.make_everything_due(connection)
         self._wake, self._stopping = threading.Event(), threading.Event()
         schedule = Schedule(options.once)
         self._chores = Chores(lab, schedule, self._wake.set)
@@ -64,9 +69,6 @@ class Worker:
 
     def run(self, is_told_to_stop: Callable[[], bool]) -> None:
         """Raises if it has to end for any other reason than being told to, or being done."""
-        if self._options.now:
-            with self._database.write() as connection:
-                upkeep.make_everything_due(connection)
         log.info("worker started", name=self._settings.worker_name)
         # On a thread, because DBOS waits without end for a database that is away.
         self._loop.start()
@@ -190,3 +192,17 @@ class Worker:
         farewell.start()
         farewell.join(_GRACE_SECONDS)
         log.info("worker stopped")
+
+
+def start_worker(lab: Lab, worker_id: str, options: Options, is_told_to_stop: Callable[[], bool]) -> Worker | None:
+    """Waits a while for a database that is away, unless cron will call again. None if told to stop meanwhile."""
+    deadline = time.monotonic() + (0 if options.once else _PATIENCE_AT_START_SECONDS)
+    while not is_told_to_stop():
+        try:
+            return Worker(lab, worker_id, options)
+        except DatabaseUnavailable as error:
+            if time.monotonic() >= deadline:
+                raise
+            log.warning("worker waits for the database", error=str(error))
+            time.sleep(1)
+    return None
