@@ -1,5 +1,7 @@
 """From a post to a verdict, through the command line, on real releases."""
 
+import json
+
 from tests.support.desk import EXAMPLES, outcomes
 from tests.support.models import POOL_3D, model
 
@@ -10,7 +12,11 @@ def verified(bug):
 
 def test_a_new_release_rechecks_workarounds(desk, toolkits):
     desk.borrow(toolkits, "2.3.2")
-    (bug,) = desk.json("add", desk.write("model.onnx", POOL_3D))["bugs"]
+    added = desk.run("add", desk.write("model.onnx", POOL_3D), "--json")
+    first_run = "on 2.3.2, rknn-toolkit2 simulator (rk3588): crash"
+    assert added.stderr.count(first_run) == 1
+    assert added.stderr.index(first_run) < added.stderr.index("Minimizing")
+    (bug,) = json.loads(added.stdout)["bugs"]
     rewrite = "3-D MaxPool → 2-D MaxPool over H and W, then over D"
     assert verified(bug)[rewrite] == ["2.3.2"]
     desk.borrow(toolkits, "2.5.0").run("rerun")

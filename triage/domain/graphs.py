@@ -34,6 +34,10 @@ def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     return [value for value in model.graph.input if value.name not in weights]
 
 
+def input_names(model: onnx.ModelProto) -> list[str]:
+    return [value.name for value in fed_inputs(model)]
+
+
 def ops_of(model: onnx.ModelProto) -> tuple[str, ...]:
     return tuple(node.op_type for node in model.graph.node if node.op_type != "Constant")
 

@@ -41,7 +41,7 @@ def add(lab: Lab, report: Report, runners: Sequence[Runner]) -> Added:
         faults = (str(obstacle),) if obstacle else ()
     with lab.database.read() as connection:
         bug_ids = [filed.bug_id for filed in filed_under(connection, report_id)]
-    faults += bring_up_to_date(lab, list(dict.fromkeys(bug_ids)), runners).faults
+    faults += bring_up_to_date(lab, list(dict.fromkeys(bug_ids)), runners, tells_first_runs=True).faults
     return Added(_report_document(lab, report_id), tuple(dict.fromkeys(faults)))
 
 

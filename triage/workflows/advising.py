@@ -7,7 +7,7 @@ from triage.advise.explanations import Observed, explain, explain_printed
 from triage.domain.advice import Advice, Explanation, Workaround, place_key
 from triage.domain.bug import Bug, Member
 from triage.domain.cells import Cell
-from triage.domain.graphs import fed_inputs, parse_model
+from triage.domain.graphs import input_names, parse_model
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Environment, Outcome, Route
 from triage.domain.tensorflow_models import MODEL_FILES, to_nchw
@@ -21,9 +21,9 @@ from triage.store.failures import last_failure
 from triage.store.reports import load_report
 from triage.store.reproducers import load_reproducer, save_reproducer
 from triage.store.runs import append_run, load_runs, register_environment
-from triage.workflows.judge import in_parallel
 from triage.workflows.lab import Lab
 from triage.workflows.minimize import runner_for
+from triage.workflows.parallel import in_parallel
 from triage.workflows.verdicts import refresh
 from triage.workflows.workarounds import KINDS, Search, Subject, Trial
 
@@ -154,7 +154,7 @@ class _Adviser:
 
     def _outputs_for(self, original: Reproducer, inputs: tuple[Array, ...]) -> Sequence[Array] | None:
         model = original.files[ONNX_FILE]
-        names = [value.name for value in fed_inputs(parse_model(model))]
+        names = input_names(parse_model(model))
         try:
             return self._lab.reference.evaluate(model, dict(zip(names, inputs, strict=False))).outputs
         except ModelError:

@@ -9,8 +9,9 @@ from triage.domain.runs import Outcome, Route, RunnerKind
 from triage.reduce.case import Case
 from triage.reduce.neighbours import Neighbour, neighbours_of
 from triage.runners.protocol import Result
-from triage.workflows.judge import Judge, in_parallel, run_on, validated
+from triage.workflows.judge import Judge, run_on, validated
 from triage.workflows.lab import Lab
+from triage.workflows.parallel import in_parallel
 
 # Larger models have too many neighbours, and each tells less.
 _MAX_NODES = 8

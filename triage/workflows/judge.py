@@ -2,9 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from triage.domain.advice import SideFinding
 from triage.domain.reproducer import ONNX_FILE, Reproducer
@@ -15,9 +12,7 @@ from triage.reduce.case import Case
 from triage.reduce.problem import Valid
 from triage.runners.protocol import Result, Runner
 from triage.runners.reference import Reference
-
-_T = TypeVar("_T")
-_R = TypeVar("_R")
+from triage.workflows.parallel import in_parallel
 
 # A mismatch must stay this many tolerances wrong, or as wrong as the original if that is less.
 _CLEAR_MARGIN = 2.0
@@ -122,15 +117,6 @@ def opened(reference: Reference, reproducer: Reproducer) -> Valid:
     """An ONNX reproducer as a case that can be edited."""
     case = Case.of(reproducer)
     return Valid(case, reproducer, reference.evaluate(reproducer.files[ONNX_FILE], case.feeds, with_inner=True).inner)
-
-
-def in_parallel(work: Callable[[_T], _R], items: Iterable[_T], jobs: int) -> list[_R]:
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        return list(pool.map(work, items))
-    finally:
-        # Not waited for: on Ctrl-C, closing the lab ends whatever still runs.
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _wrongness(result: Result) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from triage.domain.filing import Entry
-from triage.domain.graphs import fed_inputs, ops_of, opset_of, parse_model
+from triage.domain.graphs import fed_inputs, input_names, ops_of, opset_of, parse_model
 from triage.domain.inputs import Shape, fit_options, random_inputs
 from triage.domain.options import Options
 from triage.domain.reproducer import ONNX_FILE, Reproducer
@@ -64,7 +64,7 @@ def _evaluated(
     dtypes = [dtype_of(value) for value in fed_inputs(model)]
     options, assumptions = fit_options(options, shapes, dtypes)
     assumptions += [] if inputs else ["the inputs are random values"]
-    names, data = [value.name for value in fed_inputs(model)], model.SerializeToString()
+    names, data = input_names(model), model.SerializeToString()
     # Logarithms and roots have no value for half of the first inputs, so positive ones are tried next.
     for positive in (False,) if inputs else (False, True):
         arrays = tuple(inputs) or random_inputs(shapes, dtypes, options, example, positive)

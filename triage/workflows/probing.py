@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from triage.domain.filing import Entry, Filing
@@ -22,6 +21,7 @@ from triage.store.probes import load_probe_results, save_probe_result
 from triage.store.runs import register_environment
 from triage.store.verdicts import Document, documents
 from triage.workflows.lab import Lab
+from triage.workflows.parallel import in_parallel, thread_pool
 from triage.workflows.standin_intake import probe_entry
 from triage.workflows.updating import bring_up_to_date
 
@@ -56,13 +56,13 @@ def probe(lab: Lab, runners: Sequence[Runner], operators: Sequence[str] = ()) ->
 
 
 def _entries(lab: Lab, operators: Sequence[str]) -> list[Entry]:
-    with lab.progress.task("Making the probes"), ThreadPoolExecutor(lab.settings.jobs) as pool:
+    with lab.progress.task("Making the probes"):
         library = probe_library()
         for word in operators:
             if not any(each.op == onnx_name(word) for each in library):
                 raise InputError(f"There are no probes of an operator {word!r}.")
         chosen = [each for each in library if not operators or each.op in map(onnx_name, operators)]
-        entries = filter(None, pool.map(lambda each: probe_entry(lab, each), chosen))
+        entries = filter(None, in_parallel(lambda each: probe_entry(lab, each), chosen, lab.settings.jobs))
         # Some cases differ only in their names.
         return list({entry.reproducer.id: entry for entry in entries}.values())
 
@@ -89,21 +89,16 @@ def _run_all(
     """Saves each result as it comes, but for those that another try might change."""
     results = {}
     timeout = min(_TIMEOUT, lab.settings.run_timeout)
-    pool = ThreadPoolExecutor(lab.settings.jobs)
-    try:
-        with lab.progress.task(f"Probing {runner.toolkit}") as advance:
-            runs = pool.map(lambda reproducer: runner.run(reproducer, chip, timeout=timeout), due)
-            for done, (reproducer, result) in enumerate(zip(due, runs, strict=True), 1):
-                results[reproducer.id] = Result(result.outcome, signature=result.signature)
-                if result.outcome is Outcome.INFRA:
-                    faults.append(f"A probe on {runner.toolkit} says nothing: {result.reason}")
-                elif result.outcome is not Outcome.TIMEOUT:
-                    with lab.database.write() as connection:
-                        save_probe_result(connection, environment_id, reproducer.id, result)
-                advance(done, len(due))
-    finally:
-        # Not waited for: on Ctrl-C, closing the lab ends whatever still runs.
-        pool.shutdown(wait=False, cancel_futures=True)
+    with thread_pool(lab.settings.jobs) as pool, lab.progress.task(f"Probing {runner.toolkit}") as advance:
+        runs = pool.map(lambda reproducer: runner.run(reproducer, chip, timeout=timeout), due)
+        for done, (reproducer, result) in enumerate(zip(due, runs, strict=True), 1):
+            results[reproducer.id] = Result(result.outcome, signature=result.signature)
+            if result.outcome is Outcome.INFRA:
+                faults.append(f"A probe on {runner.toolkit} says nothing: {result.reason}")
+            elif result.outcome is not Outcome.TIMEOUT:
+                with lab.database.write() as connection:
+                    save_probe_result(connection, environment_id, reproducer.id, result)
+            advance(done, len(due))
     return results
 
 

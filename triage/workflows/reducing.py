@@ -12,8 +12,9 @@ from triage.reduce.case import Case
 from triage.reduce.problem import Problem, Valid
 from triage.reduce.reducer import ALL_PASSES, GRAPH_PASSES, reduce
 from triage.runners.protocol import Runner
-from triage.workflows.judge import Judge, in_parallel, opened, run_on, validated
+from triage.workflows.judge import Judge, opened, run_on, validated
 from triage.workflows.lab import Lab
+from triage.workflows.parallel import in_parallel
 from triage.workflows.reducing_modules import ModuleReducer
 
 REDUCIBLE_ROUTES = (Route.ONNX, Route.PYTORCH)

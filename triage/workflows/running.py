@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,7 +10,7 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from triage.domain.bug import Bug, Role
+from triage.domain.bug import Bug, Member, Role
 from triage.domain.history import History
 from triage.domain.reproducer import Reproducer
 from triage.domain.runs import Environment, Outcome, Run
@@ -22,6 +22,7 @@ from triage.store.bugs import load_bugs
 from triage.store.reproducers import load_reproducer
 from triage.store.runs import append_run, cells_run_after, count_runs, load_runs, register_environment
 from triage.workflows.lab import Lab
+from triage.workflows.parallel import thread_pool
 
 # Each warm parent holds about half a gigabyte.
 _MAX_WARM_RUNNERS = 6
@@ -34,6 +35,7 @@ class _Subject:
     """One reproducer, with the most that any bug holding it asks for."""
 
     runs: list[Run]
+    name: str
     role: Role = Role.CONTROL
     reported_as_crash: bool = False
     chips: set[str] = field(default_factory=set)
@@ -44,11 +46,12 @@ class _Subject:
 class Campaign:
     """Lasts for one command. What has failed through no model's fault is not tried again within it."""
 
-    def __init__(self, lab: Lab, runners: Sequence[Runner]) -> None:
+    def __init__(self, lab: Lab, runners: Sequence[Runner], tells_first_runs: bool = False) -> None:
         self.runs_made = 0
         self.faults: list[str] = []
         self._lab = lab
         self._runners = list(runners)
+        self._tells_first_runs = tells_first_runs
         self._given_up: set[_Cell] = set()
         self._environment_ids: dict[Environment, int] = {}
         self._reproducer: Callable[[str], Reproducer] = lru_cache(2 * lab.settings.jobs)(self._load)
@@ -139,8 +142,7 @@ class Campaign:
 
     def _results(self, runners: list[Runner], tasks: Iterable[tuple[Runner, _Cell]]) -> Iterator[tuple[_Cell, Result]]:
         jobs = self._lab.settings.jobs
-        pool = ThreadPoolExecutor(jobs)
-        try:
+        with thread_pool(jobs) as pool:
             for runner in runners:
                 pool.submit(self._start, runner)
             waiting = iter(tasks)
@@ -154,9 +156,6 @@ class Campaign:
                     cell = running.pop(future)
                     if result := future.result():
                         yield cell, result
-        finally:
-            # Not waited for: on Ctrl-C, closing the lab ends whatever still runs.
-            pool.shutdown(wait=False, cancel_futures=True)
 
     def _start(self, runner: Runner) -> bool:
         try:
@@ -200,6 +199,9 @@ class Campaign:
             if not self._is_in_step(connection, subject, cell):
                 return
             append_run(connection, reproducer_id, self._environment_ids[environment], result)
+        is_first = all(run.environment != environment for run in subject.runs)
+        if is_first and self._tells_first_runs and subject.role is Role.ORIGINAL:
+            self._lab.progress.note(f"  {subject.name} on {environment.label}, {environment.track}: {result.outcome}")
         subject.runs.append(result.as_run(environment))
         self.runs_made += 1
         if result.outcome is Outcome.INFRA:
@@ -216,8 +218,13 @@ def _subjects_of(bugs: list[Bug]) -> dict[str, _Subject]:
     for bug in bugs:
         for member in bug.members:
             runs = [run for cell in member.history.all_cells for run in cell.runs]
-            subject = subjects.setdefault(member.reproducer_id, _Subject(runs))
+            subject = subjects.setdefault(member.reproducer_id, _Subject(runs, _name_of(bug, member)))
             subject.role = min(subject.role, member.role, key=list(Role).index)
             subject.reported_as_crash |= bug.reported_as_crash
             subject.chips |= {reported.chip for reported in bug.reported if reported.chip}
     return subjects
+
+
+def _name_of(bug: Bug, member: Member) -> str:
+    what = "a stand-in" if member.stand_in else member.label or "the model"
+    return f"Bug {bug.id}, {what} ({member.route} route)"

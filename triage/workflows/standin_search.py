@@ -1,7 +1,6 @@
 """Trying candidates on the toolkit, within a budget, until one fails as was reported."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, tee
 from time import monotonic
 
@@ -13,6 +12,7 @@ from triage.domain.runs import Outcome
 from triage.errors import RunnerError
 from triage.runners.protocol import Runner
 from triage.workflows.lab import Lab
+from triage.workflows.parallel import thread_pool
 
 # The share of the budget that one run may take, and the seconds that it gets in any case.
 _ONE_RUN, _SHORTEST_RUN = 1 / 3, 10
@@ -69,7 +69,7 @@ class Search:
     def _on(self, runner: Runner, entries: Iterable[Entry], reported: Reported, limit: float) -> Entry | None:
         jobs = self._lab.settings.jobs
         entries = (entry for entry in entries if entry.reproducer.id not in self.too_slow)
-        with ThreadPoolExecutor(jobs) as pool:
+        with thread_pool(jobs) as pool:
             while not self.is_spent:
                 runner.start()
                 started = monotonic()

@@ -9,7 +9,7 @@ from triage.corpus.manifest import ReproducerPart
 from triage.domain import tensors
 from triage.domain.comparison import Distance
 from triage.domain.filing import Entry
-from triage.domain.graphs import fed_inputs, parse_model
+from triage.domain.graphs import input_names, parse_model
 from triage.domain.inputs import fit_options, random_inputs
 from triage.domain.options import Options
 from triage.domain.reproducer import Reproducer
@@ -85,7 +85,7 @@ def _rounding(lab: Lab, model: Model, seen: tuple[Array, ...], expected: tuple[A
     """Measured on an ONNX form of the model, where there is one."""
     try:
         data = lab.tensorflow.started().to_onnx(model, _USUAL_OPSET)
-        names = [value.name for value in fed_inputs(parse_model(data))]
+        names = input_names(parse_model(data))
         rounding = lab.reference.evaluate(data, dict(zip(names, seen, strict=False))).rounding
     except ModelError:
         return ()

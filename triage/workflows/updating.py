@@ -31,9 +31,14 @@ class Update:
 
 
 def bring_up_to_date(
-    lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner], force: bool = False, minimize: bool = True
+    lab: Lab,
+    bug_ids: Sequence[int],
+    runners: Sequence[Runner],
+    force: bool = False,
+    minimize: bool = True,
+    tells_first_runs: bool = False,
 ) -> Update:
-    campaign = Campaign(lab, runners)
+    campaign = Campaign(lab, runners, tells_first_runs)
     try:
         # Minimizing comes between the first look and the repeats, so that both forms share new parents.
         campaign.run(bug_ids, first_look_only=True, force=force)
