@@ -1,13 +1,15 @@
 import os
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import platformdirs
 import pytest
 from hypothesis import settings
 
-from tests.support import postgres
+from tests.support import mishaps, postgres
 from tests.support.desk import Desk
+from tests.support.needs import lacking
 
 # Seeded, and with no deadline: a slow machine must not fail a test.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -40,6 +42,20 @@ def desk(tmp_path):
     return Desk(tmp_path)
 
 
+@pytest.fixture
+def small_disk():
+    """Mounts one on the folder that it is given."""
+
+    def mount(folder):
+        try:
+            return mounts.enter_context(mishaps.small_disk(folder))
+        except mishaps.CannotMount as error:
+            pytest.skip(str(error))
+
+    with ExitStack() as mounts:
+        yield mount
+
+
 @pytest.fixture(scope="session")
 def shared_lab(toolkits, tmp_path_factory):
     """A lab with 2.3.0 and 2.3.2, whose parents stay warm from test to test."""
@@ -51,7 +67,7 @@ def shared_lab(toolkits, tmp_path_factory):
 def postgres_server():
     programs = postgres.find_programs()
     if programs is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+        lacking("PostgreSQL is not installed")
     with postgres.running_server(programs) as server:
         yield server
 

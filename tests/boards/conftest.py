@@ -13,6 +13,7 @@ from uv import find_uv_bin
 from tests.boards.rig import Rig, configured_sshd
 from tests.boards.stand_in import wheels
 from tests.support.desk import Desk
+from tests.support.needs import lacking
 from triage.errors import TriageError
 from triage.progress import Progress
 from triage.toolkits.pythons import old_python
@@ -20,10 +21,6 @@ from triage.toolkits.uv import run_uv
 
 # Kept between runs, unlike the environments, which hold the stand-in's code.
 PYTHONS = Path(platformdirs.user_cache_dir("rknn-triage-tests")) / "pythons"
-
-
-def lacking(what):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
 
 
 @pytest.fixture(scope="session")
