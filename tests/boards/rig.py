@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 from tests.support.desk import Desk
 from tests.support.models import model
-from triage.cli.main import app
+from triage.cli.app import app
 from triage.domain.options import Options
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Route

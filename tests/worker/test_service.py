@@ -120,7 +120,7 @@ def test_bad_usage_names_its_cause(desk):
 
 def test_help_imports_nothing_heavy_and_the_reads_no_engine():
     code = (
-        "import sys, triage.cli.main; assert not {'onnx', 'sqlalchemy'} & set(sys.modules)\n"
+        "import sys, triage.cli.app; assert not {'onnx', 'sqlalchemy'} & set(sys.modules)\n"
         "import triage.store.workers; from triage.workflows import approvals, diff_text, requests\n"
         "assert 'dbos' not in sys.modules"
     )

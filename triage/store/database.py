@@ -1,9 +1,10 @@
 """Opening the database, migrating it, and its transactions."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ _BUSY_SECONDS = 120
 # Any number will do, as long as every process uses the same.
 _WRITE_LOCK = 0x726B6E6E
 _BATCH = 500
+_NEARLY_FULL_DISK = 1 << 20
 # A server that has gone silent is given up within a minute.
 _CONNECTION_LIMITS = {
     "connect_timeout": "10",
@@ -74,9 +76,20 @@ class Database:
         try:
             yield
         except DBAPIError as error:
+            if folder := self._full_folder(error.orig):
+                raise DatabaseUnavailable(f"The disk that holds the database in {folder} is full.") from error
             may_pass = error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
             kind = DatabaseUnavailable if may_pass else TriageError
             raise kind(f"The database {self._name} failed: {str(error.orig).strip()}") from error
+
+    def _full_folder(self, error: BaseException | None) -> Path | None:
+        """SQLite often calls a full disk an I/O error, or a file that it cannot open."""
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+            folder = Path(self.engine.url.database or "").parent
+            with suppress(OSError):
+                return folder if shutil.disk_usage(folder).free < _NEARLY_FULL_DISK else None
+        return None
 
     def _migrate(self) -> None:
         # Revisions are their files' numbers, which spares every command the import of Alembic.
@@ -164,7 +177,14 @@ def _engine(text: str) -> sa.Engine:
         raise TriageError(f"Cannot create {file.parent}: {error.strerror}.") from None
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1)
     sa.event.listen(engine, "connect", _configure_sqlite)
+    sa.event.listen(engine, "handle_error", _roll_back_on_interrupt)
     return engine
+
+
+def _roll_back_on_interrupt(context: sa.engine.ExceptionContext) -> None:
+    """SQLAlchemy would close the connection, and SQLite then keeps its write lock for as long as a cursor lives."""
+    if not isinstance(context.original_exception, Exception):
+        context.is_disconnect = False
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
