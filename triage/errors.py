@@ -25,5 +25,9 @@ class RunnerError(TriageError):
     """The runner's own fault, which says nothing about any model."""
 
 
+class DiskFull(RunnerError):
+    """It says nothing of the runner either, and the same thing works once there is room."""
+
+
 class ConfinementError(TriageError):
     """Untrusted code cannot be confined on this machine."""

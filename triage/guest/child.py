@@ -1,5 +1,6 @@
 """One job, in a fresh fork: limit and confine this process, run the task, leave a result."""
 
+import errno
 import json
 import os
 import resource
@@ -26,6 +27,7 @@ _SYSTEM_PATHS = [
     "/dev/urandom",
 ]
 _MAX_FILE_BYTES = 4 << 30
+_NO_ROOM_STATUS = 122
 
 
 class Policy:
@@ -52,6 +54,19 @@ def memory_in_use() -> Tuple[int, int]:
 
 def run(request: Dict[str, Any], policy: Policy) -> None:
     """Never returns."""
+    status = 0
+    try:
+        _work(request, policy)
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError as error:
+        # With no room for a result or a log, only the status can tell this from a toolkit that gave up.
+        status = _NO_ROOM_STATUS if error.errno in (errno.ENOSPC, errno.EDQUOT) else 0
+    finally:
+        os._exit(status)
+
+
+def _work(request: Dict[str, Any], policy: Policy) -> None:
     try:
         _prepare(request, policy)
         with open("job.json", encoding="utf-8") as file:
@@ -61,12 +76,6 @@ def run(request: Dict[str, Any], policy: Policy) -> None:
     except BaseException as error:
         traceback.print_exc()
         results.finish({"error": {"type": type(error).__name__, "message": str(error)[-4000:]}})
-    finally:
-        try:
-            sys.stdout.flush()
-            sys.stderr.flush()
-        finally:
-            os._exit(0)
 
 
 def _prepare(request: Dict[str, Any], policy: Policy) -> None:

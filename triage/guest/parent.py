@@ -94,7 +94,9 @@ def main() -> None:
     # Keeps a child's garbage collector from copying every page of the parent.
     with contextlib.suppress(AttributeError):
         gc.freeze()
-    parent.reply({"readable": child.readable_paths()})
+    # A start-up hook may have left a line unfinished.
+    os.write(replies, b"\n")
+    parent.reply({"id": None, "readable": child.readable_paths()})
     parent.serve()
     # Skips a second of tearing torch down. The children die with us.
     os._exit(0)

@@ -2,21 +2,24 @@
 
 import json
 import os
-import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from triage.errors import ConfinementError, RunnerError
+from triage.errors import ConfinementError, DiskFull, RunnerError
+from triage.runners.disk import DiskWatch, speaks_of_no_room
 from triage.runners.jobs import Finished, Job
+from triage.runners.scratch import remove_folder
 from triage.runners.warm_parent import WarmParent
 
 # Address space that a thread pool reserves without using it.
 _RESERVE_PER_CORE = 16 << 20
-_NEARLY_FULL_DISK = 1 << 20
+# How guest/child.py exits when it has no room even to say so.
+_NO_ROOM_STATUS = 122
 _OPT_OUT = "To run posted code and models unconfined all the same, set TRIAGE_SANDBOX=off."
 
 
@@ -27,6 +30,10 @@ class Policy:
     confine: bool = True
     # What no job may read.
     private: tuple[Path, ...] = ()
+
+    @cached_property
+    def disk(self) -> DiskWatch:
+        return DiskWatch(self.scratch)
 
 
 class Sandbox:
@@ -57,14 +64,25 @@ class Sandbox:
             if self._parent and self._parent.alive:
                 return self._parent
             try:
-                self._parent = parent = WarmParent(self._python, self.tasks, self.policy.scratch, self.policy.confine)
-                self._refuse_exposure(parent.wait_until_ready())
-                self._self_test(parent)
-            except (RunnerError, ConfinementError) as fault:
+                with self.policy.disk.watching():
+                    parent = self._start_parent()
+                    self._self_test(parent)
+            except BaseException as error:
+                # It has not passed its test, so it must not serve the next caller.
                 self.retire()
-                self._fault = fault
+                if isinstance(error, RunnerError | ConfinementError) and not isinstance(error, DiskFull):
+                    self._fault = error
                 raise
             return parent
+
+    def _start_parent(self) -> WarmParent:
+        with self.policy.disk.writing():
+            self._parent = parent = WarmParent(self._python, self.tasks, self.policy.scratch, self.policy.confine)
+        # Another thread may have closed the sandbox when there was no parent to end.
+        if self._fault:
+            raise self._fault
+        self._refuse_exposure(parent.wait_until_ready())
+        return parent
 
     def retire(self) -> None:
         if self._parent:
@@ -82,7 +100,8 @@ class Sandbox:
         parent = parent or self.start()
         memory = self.policy.memory_limit * memory_factor + _RESERVE_PER_CORE * (os.cpu_count() or 1)
         with self._job_folder(job) as folder:
-            finished = Finished(folder, parent.run(folder, timeout, memory), parent.id)
+            with self.policy.disk.watching():
+                finished = Finished(folder, parent.run(folder, timeout, memory, self.policy.disk.look), parent.id)
             if not finished.succeeded:
                 self._refuse_own_faults(finished)
             yield finished
@@ -92,23 +111,21 @@ class Sandbox:
         request = {"module": job.module, "function": job.function, "arguments": job.arguments}
         folder = None
         try:
-            try:
+            with self.policy.disk.writing():
                 folder = Path(tempfile.mkdtemp(dir=self.policy.scratch))
                 (folder / "scratch").mkdir()
                 for name, data in {**job.files, "job.json": json.dumps(request).encode()}.items():
                     (folder / "scratch" / name).write_bytes(data)
-            except OSError as error:
-                raise RunnerError(f"cannot write to {self.policy.scratch}: {error.strerror}") from None
             yield folder
         finally:
             if folder:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove_folder(folder)
 
     def _refuse_own_faults(self, finished: Finished) -> None:
         if finished.error and finished.error[0] == "CannotConfine" and finished.stage is None:
             raise ConfinementError(f"This machine cannot confine a job: {finished.error[1]}. {_OPT_OUT}")
-        if shutil.disk_usage(finished.folder).free < _NEARLY_FULL_DISK:
-            raise RunnerError(f"the disk that holds {self.policy.scratch} is full")
+        if finished.exit.exit_status == _NO_ROOM_STATUS or speaks_of_no_room(finished.log):
+            raise self.policy.disk.found_full()
 
     def _refuse_exposure(self, readable: list[Path]) -> None:
         for private in self.policy.private if self.policy.confine else ():

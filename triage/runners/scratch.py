@@ -1,37 +1,48 @@
-"""The folder in which one process keeps its jobs' files."""
+"""Temporary folders that do not outlast their process for long, even if it is killed."""
 
 import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = "rknn-triage-jobs-"
-# A folder is unlocked for a moment after it is made.
-_GRACE_SECONDS = 60
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Locked while in use, so that a later process can clear what a killed one left: customers' models."""
     _clear_abandoned()
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    with ExitStack() as stack:
+        while True:
+            folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+            # Until it is locked, another process may take it for abandoned.
+            with suppress(BlockingIOError, FileNotFoundError):
+                stack.enter_context(_locked(folder))
+                if folder.exists():
+                    break
+        stack.callback(remove_folder, folder)
+        yield folder
+
+
+def remove_folder(folder: Path) -> None:
     try:
-        with _locked(folder):
-            yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):
+        # A job can make folders that their owner may not read, or nest them deeper than Python follows.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            with suppress(OSError):
+                subprocess.run([*command, "--", folder], capture_output=True, check=False)
 
 
 def _clear_abandoned() -> None:
     for folder in Path(tempfile.gettempdir()).glob(_PREFIX + "*"):
         with suppress(OSError), _locked(folder):
-            status = folder.lstat()
-            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _GRACE_SECONDS:
-                shutil.rmtree(folder)
+            if folder.lstat().st_uid == os.getuid():
+                remove_folder(folder)
 
 
 @contextmanager

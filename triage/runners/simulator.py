@@ -8,7 +8,7 @@ from triage.domain.products import PRODUCTS, TOOLKIT1, Toolkit, chip_for
 from triage.domain.reproducer import Reproducer
 from triage.domain.runs import Environment, Outcome, RunnerKind
 from triage.domain.tensors import numbered
-from triage.errors import RunnerError
+from triage.errors import DiskFull, RunnerError
 from triage.runners import dialect, toolkit1
 from triage.runners.dialect import RKNN_FILE, Conversion, calibration_files
 from triage.runners.failures import result_of_failure
@@ -82,6 +82,8 @@ class Simulator:
             if self.installation.has_drifted:
                 raise RunnerError("its packages have changed since it was adopted")
             self.sandbox.start()
+        except DiskFull:
+            raise
         except RunnerError as error:
             remedy = f"`triage toolkit install --force {self.toolkit}` rebuilds it"
             if self.installation.is_adopted:

@@ -16,7 +16,7 @@ from triage.domain.products import PRODUCTS, TOOLKIT1
 from triage.domain.reproducer import Reproducer
 from triage.domain.runs import Outcome
 from triage.domain.tensorflow_models import ALREADY_QUANTIZED, MODEL_FILES
-from triage.errors import RunnerError
+from triage.errors import DiskFull, RunnerError
 from triage.runners.dialect import Unsupported
 from triage.runners.judging import in_words
 from triage.runners.protocol import Result
@@ -107,12 +107,15 @@ class _Borrower(Simulator):
     ) -> None:
         super().__init__(installation, policy, timeout)
         self.environment = environment
-        python = joined_python(installation.python, environment.python, policy.scratch)
+        with policy.disk.writing():
+            python = joined_python(installation.python, environment.python, policy.scratch)
         self.sandbox = Sandbox(python, ("convert", "tensorflow_loading", "tensorflow_scratch"), policy, self._self_test)
 
     def start(self) -> None:
         try:
             self.sandbox.start()
+        except DiskFull:
+            raise
         except RunnerError as error:
             remedy = f"Deleting {self.environment.python.parents[2]} has TensorFlow installed anew"
             raise RunnerError(f"{self.toolkit} does not work with TensorFlow: {error}. {remedy}.") from None
@@ -138,15 +141,12 @@ def _site_packages(python: Path) -> Path:
 def joined_python(first: Path, second: Path, scratch: Path) -> Path:
     """An empty virtual environment that finds the packages of two others. The first wins where both have one."""
     own, lent = _site_packages(first), _site_packages(second)
-    try:
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        shutil.copy(first.parents[1] / "pyvenv.cfg", folder)
-        python, packages = folder / "bin" / "python", folder / own.relative_to(first.parents[1])
-        python.parent.mkdir()
-        python.symlink_to(first.resolve())
-        packages.mkdir(parents=True)
-        lines = [f"import site; site.addsitedir({str(each)!a})\n" for each in (own, lent)]
-        (packages / "joined.pth").write_text("".join(lines))
-    except OSError as error:
-        raise RunnerError(f"cannot write to {scratch}: {error.strerror}") from None
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    shutil.copy(first.parents[1] / "pyvenv.cfg", folder)
+    python, packages = folder / "bin" / "python", folder / own.relative_to(first.parents[1])
+    python.parent.mkdir()
+    python.symlink_to(first.resolve())
+    packages.mkdir(parents=True)
+    lines = [f"import site; site.addsitedir({str(each)!a})\n" for each in (own, lent)]
+    (packages / "joined.pth").write_text("".join(lines))
     return python

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import threading
 import uuid
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
@@ -16,6 +17,7 @@ from triage.errors import RunnerError
 
 # A cold import of torch from a slow disk takes a good part of this.
 _START_TIMEOUT = 300
+_MEANWHILE_SECONDS = 0.05
 _GUEST_HOME = str(Path(__file__).parent.parent)
 # The guest is loaded as a package of its own, and the path to it is then forgotten.
 _BOOTSTRAP = (
@@ -43,8 +45,8 @@ class WarmParent:
         self._waiting: dict[str | None, Future[dict[str, Any]]] = {None: self._ready}
         self._gone = False
         options = json.dumps({"tasks": tasks, "confine": confine})
-        try:
-            with (self._folder / "log").open("wb") as log:
+        with (self._folder / "log").open("wb") as log:
+            try:
                 self._process = subprocess.Popen(
                     [python, "-c", _BOOTSTRAP, _GUEST_HOME, options],
                     stdin=subprocess.PIPE,
@@ -55,8 +57,8 @@ class WarmParent:
                     # Ctrl-C must not reach a child, where it would look like a crash.
                     start_new_session=True,
                 )
-        except OSError as error:
-            raise RunnerError(f"cannot start {python}: {error.strerror}") from None
+            except OSError as error:
+                raise RunnerError(f"cannot start {python}: {error.strerror}") from None
         threading.Thread(target=self._read_replies, daemon=True).start()
 
     @property
@@ -71,7 +73,8 @@ class WarmParent:
             self.close()
             raise RunnerError(f"its Python did not start within {_START_TIMEOUT} s") from None
 
-    def run(self, folder: Path, timeout: float, memory: int) -> Exit:
+    def run(self, folder: Path, timeout: float, memory: int, meanwhile: Callable[[], None]) -> Exit:
+        """`meanwhile` is called again and again while the job runs."""
         request = {"id": uuid.uuid4().hex, "folder": str(folder), "timeout": timeout, "memory": memory}
         reply: Future[dict[str, Any]] = Future()
         with self._lock:
@@ -82,6 +85,8 @@ class WarmParent:
                 os.write(cast(IO[bytes], self._process.stdin).fileno(), json.dumps(request).encode() + b"\n")
             except OSError:
                 raise RunnerError("its process has ended") from None
+        while not wait([reply], _MEANWHILE_SECONDS).done:
+            meanwhile()
         return Exit(**reply.result())
 
     def close(self) -> None:
@@ -94,12 +99,11 @@ class WarmParent:
     def _read_replies(self) -> None:
         with cast(IO[bytes], self._process.stdout) as replies:
             for line in replies:
-                try:
+                # Any other line was printed by a start-up hook, before the guest took the pipe over.
+                if line.startswith(b'{"id": '):
                     reply = json.loads(line)
-                except ValueError:
-                    continue  # printed by a start-up hook, before the guest took the pipe over
-                with self._lock:
-                    self._waiting.pop(reply.pop("id", None)).set_result(reply)
+                    with self._lock:
+                        self._waiting.pop(reply.pop("id")).set_result(reply)
         last_words = self._last_words()
         with self._lock:
             self._gone = True

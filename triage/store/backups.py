@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from triage.errors import InputError, TriageError
 from triage.progress import Progress
+from triage.runners.scratch import scratch_folder
 from triage.store.database import Database, sqlite_file, storable
 from triage.store.drafts import DraftState, drafts
 from triage.store.jobs import jobs
@@ -73,8 +74,8 @@ def restore_from(file: Path, url: str, force: bool, progress: Progress) -> dict[
 def _upgraded_copy(file: Path) -> Iterator[Database]:
     if not file.is_file():
         raise InputError(f"There is no file {file}.")
-    with TemporaryDirectory(prefix="rknn-triage-restore-") as folder:
-        path = Path(folder, "copy.db")
+    with scratch_folder() as folder:
+        path = folder / "copy.db"
         try:
             with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as original:
                 original.execute("SELECT version_num FROM alembic_version, reproducers LIMIT 0")

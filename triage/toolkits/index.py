@@ -2,10 +2,10 @@
 
 import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from triage.domain.products import Toolkit
 from triage.progress import Progress
+from triage.runners.scratch import scratch_folder
 from triage.toolkits.uv import UvError, run_uv
 
 _MOST = 20
@@ -17,10 +17,10 @@ def index_releases(product: str, newer_than: str | None) -> list[Toolkit]:
     uv has no command that lists versions, so it is asked for the best one below the last that it gave.
     """
     found: list[Toolkit] = []
-    with TemporaryDirectory(prefix="rknn-triage-index-") as name:
+    with scratch_folder() as folder:
         while len(found) < (_MOST if newer_than else 1):
             bounds = [f">{newer_than}"] * bool(newer_than) + [f"<{each.version}" for each in found[-1:]]
-            if (toolkit := _best(product, ",".join(bounds), Path(name))) is None:
+            if (toolkit := _best(product, ",".join(bounds), folder)) is None:
                 break
             found.append(toolkit)
     return found

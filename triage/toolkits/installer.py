@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 
 from triage.domain.products import PRODUCTS, Toolkit, version_key
 from triage.domain.reproducer import digest
-from triage.errors import InputError, RunnerError, TriageError
+from triage.errors import DiskFull, InputError, RunnerError, TriageError
 from triage.progress import Progress
 from triage.runners.sandbox import Policy
 from triage.runners.simulator import Installation, Simulator
@@ -56,6 +56,10 @@ class Installer:
                     folder = self._build(toolkit, recipe, wheel)
                     packages = package_list(folder / "bin" / "python", folder)
                     self._check(toolkit, folder / "bin" / "python", packages)
+                except DiskFull as fault:
+                    # No fault of this recipe's, so a looser one must not take its place.
+                    faults.append(str(fault))
+                    break
                 except (UvError, RunnerError) as fault:
                     faults.append(str(fault))
                 else:

@@ -6,10 +6,9 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock
-
 from triage.errors import TriageError
 from triage.progress import Progress
+from triage.toolkits.locks import installing
 
 # Old Pythons built on new systems often lack one of these, or crash on importing it.
 _PROBE = "import ctypes, ssl, sys, zlib; print('%d.%d' % sys.version_info[:2], sys.executable)"
@@ -19,8 +18,7 @@ _PROBE_TIMEOUT = 60
 def old_python(version: str, folder: Path, progress: Progress) -> Path:
     """One that is on this machine, or else conda-forge's, which is then kept in `folder`."""
     prefix = folder / version
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f"{version}.lock"):
+    with installing(f"Python {version}", folder / f"{version}.lock", progress):
         for candidate in _candidates(version, prefix):
             if found := _working(candidate, version):
                 return found

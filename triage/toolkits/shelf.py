@@ -10,16 +10,15 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from triage.domain.products import Toolkit
 from triage.domain.reproducer import digest
 from triage.errors import TriageError
 from triage.progress import Progress
 from triage.runners.simulator import Installation
+from triage.toolkits.locks import installing
 
 _FORMAT = 1
 
@@ -48,20 +47,14 @@ class Shelf:
     @contextmanager
     def locked(self, toolkit: Toolkit, progress: Progress) -> Iterator[None]:
         """Held while a release is changed. Leaving it clears builds that are not, or no longer, installed."""
-        self._manifests.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._manifest(toolkit).with_suffix(".lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            progress.note(f"Waiting for another process that is installing {toolkit}")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            try:
+        with installing(toolkit, self._manifest(toolkit).with_suffix(".lock"), progress):
+            # Before as well, since what a killed install left may take the room that this one needs.
+            with suppress(TriageError):
                 self._clear_unused(toolkit)
+            try:
+                yield
             finally:
-                lock.release()
+                self._clear_unused(toolkit)
 
     def new_folder(self, toolkit: Toolkit) -> Path:
         parent = self._environments / _name(toolkit)

@@ -14,15 +14,14 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from triage.domain.reproducer import digest
-from triage.errors import RunnerError
+from triage.errors import DiskFull, RunnerError
 from triage.progress import Progress
 from triage.runners.sandbox import Policy
 from triage.runners.tensorflow_healthy import healthy_files
 from triage.runners.tensorflow_jobs import TensorFlow
 from triage.runners.tensorflow_simulator import TensorFlowEnvironment
+from triage.toolkits.locks import installing
 from triage.toolkits.uv import UvError, run_uv
 
 _OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -50,6 +49,8 @@ class TensorFlowSupply:
         tensorflow, home = self._jobs
         try:
             tensorflow.sandbox.start()
+        except DiskFull:
+            raise
         except RunnerError as error:
             remedy = f"Delete {home}, then run `triage rerun`"
             raise RunnerError(f"The TensorFlow environment does not work: {error}. {remedy}.") from None
@@ -80,19 +81,10 @@ class TensorFlowSupply:
         return TensorFlowEnvironment(folder / "bin" / "python", self.version, healthy)
 
     def _installed(self, home: Path, python_version: str) -> TensorFlowEnvironment:
-        home.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(home / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            self._progress.note("Waiting for another process that is installing TensorFlow")
-            lock.acquire()
-        try:
+        with installing("TensorFlow", home / "lock", self._progress):
             while not (found := self._found(home)):
                 self._replace_build(home, python_version)
             return found
-        finally:
-            lock.release()
 
     def _replace_build(self, home: Path, python_version: str) -> None:
         (home / "ready").unlink(missing_ok=True)

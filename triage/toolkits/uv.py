@@ -11,8 +11,9 @@ from pathlib import Path
 import platformdirs
 from uv import find_uv_bin
 
-from triage.errors import TriageError
+from triage.errors import DiskFull, TriageError
 from triage.progress import Progress
+from triage.runners.disk import speaks_of_no_room
 
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_CONFIG_FILE")
 _WORTH_SHOWING = ("Downloading", "Resolved", "Prepared", "Installed")
@@ -42,6 +43,8 @@ def run_uv(arguments: Sequence[str | Path], folder: Path, progress: Progress, **
             process.kill()
             raise
     if process.returncode:
+        if any(map(speaks_of_no_room, said)):
+            raise DiskFull(f"A disk is full. {' '.join(''.join(said[-3:]).split())}")
         raise UvError("".join(said[-12:]).strip())
     return output
 

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO
 
 import httpx
@@ -17,6 +16,8 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from triage.domain.products import Toolkit, version_key
 from triage.errors import InputError, TriageError
 from triage.progress import Progress
+from triage.runners.disk import NO_ROOM, DiskWatch
+from triage.runners.scratch import scratch_folder
 from triage.settings import Settings
 
 _MAX_DOWNLOAD_BYTES = 8 << 30
@@ -28,9 +29,9 @@ def wheel_from(
     source: Path | str, toolkit: Toolkit, fits: Callable[[str], bool], settings: Settings, progress: Progress
 ) -> Iterator[Path]:
     """The wheel lasts until the block ends. Of several in an archive, one whose Python `fits` comes first."""
-    with TemporaryDirectory(prefix="rknn-triage-wheel-") as name:
-        folder = Path(name)
-        path = _download(str(source), folder, settings, progress) if "://" in str(source) else Path(source)
+    with scratch_folder() as folder:
+        with DiskWatch(folder).writing():
+            path = _download(str(source), folder, settings, progress) if "://" in str(source) else Path(source)
         try:
             wheel = path if path.suffix == ".whl" else _extract(path, toolkit, fits, folder)
             _check_name(wheel, toolkit)
@@ -38,6 +39,8 @@ def wheel_from(
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
             raise InputError(f"{path.name} is not a wheel, a tar archive or a zip archive, or is cut short.") from None
         except OSError as error:
+            if error.errno in NO_ROOM:
+                raise DiskWatch(folder).found_full() from None
             raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
         yield wheel
 

@@ -12,7 +12,7 @@ from triage.domain.report import Reported
 from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, Reproducer
 from triage.domain.runs import Route
 from triage.domain.tensors import Array
-from triage.errors import ModelError, RunnerError
+from triage.errors import DiskFull, ModelError, RunnerError
 from triage.extract.reading import Candidate
 from triage.extract.shapes import as_inputs
 from triage.extract.snippets import Snippet
@@ -88,6 +88,8 @@ def simulator_for(lab: Lab, reported: Reported) -> Simulator:
         try:
             simulator.start()
             return simulator
+        except DiskFull:
+            raise
         except RunnerError as error:
             fault = error
     raise fault

@@ -1,0 +1,63 @@
+"""Telling whether the scratch disk was full at any time during a job. Nothing that such a job did can be believed."""
+
+import errno
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from triage.errors import DiskFull, RunnerError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_NEARLY_NO_BYTES = 1 << 20
+_NEARLY_NO_FILES = 16
+
+
+def speaks_of_no_room(text: str) -> bool:
+    return "No space left on device" in text or "Disk quota exceeded" in text
+
+
+class DiskWatch:
+    """Shared by all jobs in one folder: the job that filled the disk may be gone before another one ends."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._last_full = float("-inf")
+
+    def look(self) -> None:
+        with suppress(OSError):
+            status = os.statvfs(self._folder)
+            # Some file systems give no totals, and so no counts of what is free.
+            lacks_bytes = status.f_blocks and status.f_bavail * status.f_frsize < _NEARLY_NO_BYTES
+            if lacks_bytes or (status.f_files and status.f_favail < _NEARLY_NO_FILES):
+                self._last_full = time.monotonic()
+
+    def found_full(self) -> DiskFull:
+        self._last_full = time.monotonic()
+        return DiskFull(f"The disk that holds {self._folder.parent} is full. Make room, or set TMPDIR elsewhere.")
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Raises DiskFull if anybody saw it full while the block ran, in place of any fault that may come of that."""
+        started = time.monotonic()
+        try:
+            yield
+        except RunnerError:
+            self._refuse_if_full_since(started)
+            raise
+        self._refuse_if_full_since(started)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in NO_ROOM:
+                raise self.found_full() from None
+            raise RunnerError(f"cannot write to {self._folder}: {error.strerror}") from None
+
+    def _refuse_if_full_since(self, moment: float) -> None:
+        self.look()
+        if self._last_full >= moment:
+            raise self.found_full() from None

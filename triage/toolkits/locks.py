@@ -1,0 +1,24 @@
+"""One process at a time changes a part of the cache."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from triage.progress import Progress
+
+
+@contextmanager
+def installing(what: object, lock_file: Path, progress: Progress) -> Iterator[None]:
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        progress.note(f"Waiting for another process that is installing {what}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
