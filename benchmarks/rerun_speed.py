@@ -1,6 +1,6 @@
 """Times `triage rerun` on small reproducers against a bare fork loop and against a process per case.
 
-    python benchmarks/rerun_speed.py [--toolkit SPEC] [--cases 200] [--repeats 3]
+    python -m benchmarks.rerun_speed [--toolkit SPEC] [--cases 200] [--repeats 3]
 
 The toolkit must be installed. Every way uses all cores, and is timed as a whole process.
 """
@@ -21,6 +21,8 @@ import numpy as np
 import onnx
 import onnx.parser
 
+from benchmarks.commands import triage
+
 BARE = Path(__file__).with_name("bare_toolkit.py")
 JOBS = len(os.sched_getaffinity(0))
 ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "Softplus")
@@ -29,7 +31,7 @@ ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "Softplus")
 def write_cases(root: Path, count: int) -> list[Path]:
     folders = []
     for number in range(count):
-        channels, side = 2 + number % 8, 4 + number // 8
+        channels, side = 2 + number % 8 + number // 200 * 8, 4 + number % 200 // 8
         model = onnx.parser.parse_model(
             f"""<ir_version: 7, opset_import: ["" : 13]>
             g (float[1, 3, {side}, {side}] x) => (float[1, {channels}, {side}, {side}] y) {{
@@ -52,12 +54,6 @@ def write_cases(root: Path, count: int) -> list[Path]:
     return folders
 
 
-def triage(home: Path, *arguments: str) -> object:
-    command = [sys.executable, "-m", "triage", *arguments, "--json"]
-    environment = {**os.environ, "TRIAGE_HOME": str(home), "TRIAGE_DATABASE_URL": ""}
-    return json.loads(subprocess.run(command, env=environment, check=True, capture_output=True).stdout)
-
-
 def bare(python: str, folders: list[Path]) -> None:
     # The same thread settings as triage gives its parents, so that only the harness differs.
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -73,14 +69,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         folders = write_cases(root / "cases", options.cases)
-        python = triage(root / "fresh", "toolkit", "install", options.toolkit)[0]["python"]
+        python = json.loads(triage(root / "fresh", "toolkit", "install", options.toolkit, "--json").output)[0]["python"]
         triage(root / "fresh", "import", str(root / "cases"))
         ours, forks = [], []
         for repeat in range(options.repeats):
             home = shutil.copytree(root / "fresh", root / f"home-{repeat}")
-            started = time.monotonic()
-            summary = triage(home, "rerun", "--toolkit", options.toolkit)
-            ours.append(time.monotonic() - started)
+            measured = triage(home, "rerun", "--toolkit", options.toolkit, "--json")
+            summary = json.loads(measured.output)
+            ours.append(measured.seconds)
             if {bug["status"] for bug in summary["changed"]} != {"not-reproduced"} or summary["runs"] != options.cases:
                 sys.exit(f"Not every case ran once and passed: {summary}")
             started = time.monotonic()
