@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from triage.domain.places import Place
 from triage.domain.report import ReportState
 from triage.domain.runs import Outcome
+from triage.store.cells import cells, facets
 from triage.store.database import Row
 from triage.store.tables import bugs, claims, environments, filings, reports, verdicts
-from triage.store.verdicts import cells, facets
 
 _TELLING = [outcome for outcome in Outcome if outcome.says_something]
 _STEADY_FAILURES = [outcome for outcome in Outcome if outcome.fails and outcome is not Outcome.FLAKY]

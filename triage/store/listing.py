@@ -13,9 +13,10 @@ from triage.domain.products import version_key
 from triage.domain.report import ReportState
 from triage.domain.runs import RunnerKind, Track
 from triage.domain.status import Status
+from triage.store.cells import cells, facets
 from triage.store.drafts import DraftState, drafts
 from triage.store.tables import bugs, environments, filings, likenesses, reports, verdicts
-from triage.store.verdicts import Document, cells, documents, facets
+from triage.store.verdicts import Document, documents
 
 # What changed comes first, and then what is still wrong.
 _URGENCY = (

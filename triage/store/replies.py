@@ -7,8 +7,8 @@ from sqlalchemy import Connection, select
 
 from triage.domain.products import version_key
 from triage.domain.runs import Outcome
+from triage.store.cells import cells
 from triage.store.tables import filings, members, posts, reports, verdicts
-from triage.store.verdicts import cells
 
 _FAILURES = [outcome for outcome in Outcome if outcome.fails]
 

@@ -11,20 +11,9 @@ from triage.domain.operators import onnx_name
 from triage.domain.reproducer import digest
 from triage.store import search
 from triage.store.bugs import load_bugs
+from triage.store.cells import MAX_SIGNATURE, CellRow, Facet, save_cells, save_facets
 from triage.store.database import Database, batches
-from triage.store.verdicts import (
-    MAX_SIGNATURE,
-    CellRow,
-    Document,
-    Facet,
-    Transition,
-    append_transitions,
-    documents,
-    load_transitions,
-    save_cells,
-    save_document,
-    save_facets,
-)
+from triage.store.verdicts import Document, Transition, append_transitions, documents, load_transitions, save_document
 from triage.workflows.documents import bug_document
 from triage.workflows.search_terms import signatures_of, terms_of_bug, texts_of
 
