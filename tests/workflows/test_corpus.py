@@ -100,4 +100,7 @@ def test_the_wheel_carries_the_migrations_the_corpus_and_the_data_files(tmp_path
     desk = Desk(tmp_path, {"PYTHONPATH": str(tmp_path / "site")})
     assert len(desk.json("import")) == len(list((tmp_path / "site/triage/_shipped/reproducers").iterdir()))
     assert "repro.py" in desk.json("export", 1, "out")["files"]
-    assert (tmp_path / "site/triage/toolkits/recipes.toml").exists()
+    for source in ("triage", "migrations", "reproducers"):
+        packed = "" if source == "triage" else f"_shipped/{source}"
+        files = [path.relative_to(ROOT / source) for path in (ROOT / source).rglob("*.*") if path.suffix != ".pyc"]
+        assert files and [file for file in files if not (tmp_path / "site/triage" / packed / file).exists()] == []
