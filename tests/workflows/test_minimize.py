@@ -12,10 +12,13 @@ from tests.support.models import BILINEAR, HEALTHY, POOL_3D, model
 from triage.domain.options import Options
 from triage.domain.runs import Outcome
 from triage.domain.signature import Signature
+from triage.runners.protocol import Result
+from triage.store.reviews import load_reviews
 from triage.workflows.judge import Judge
 from triage.workflows.minimize import minimize_pending
 from triage.workflows.onnx_intake import onnx_entry
 from triage.workflows.reducing import Reduction
+from triage.workflows.reviewing import Reviewer
 from triage.workflows.updating import bring_up_to_date
 
 MEAN_THEN_GEMM = model(
@@ -133,7 +136,7 @@ def test_an_interrupted_reduction_is_kept_and_goes_on_later(desk, toolkits):
     with desk.lab() as lab:
         bring_up_to_date(lab, [1], lab.runners(), minimize=False)
         with pytest.raises(KeyboardInterrupt):
-            minimize_pending(lab, [1], [Meddler(lab.runners()[0], interrupt_at_one_node)], set())
+            minimize_pending(lab, [1], [Meddler(lab.runners()[0], interrupt_at_one_node)], set(), pytest.fail)
         bring_up_to_date(lab, [1], [], minimize=False)
     kept, _ = desk.json("show", 1)["reproducers"]
     assert (kept["ops"], kept["input_shapes"]) == (["Resize"], [[1, 2, 4, 4]])
@@ -142,3 +145,38 @@ def test_an_interrupted_reduction_is_kept_and_goes_on_later(desk, toolkits):
     small, _ = desk.json("show", 1)["reproducers"]
     assert small["input_shapes"] == [[1, 1, 1, 1]]
     assert "interrupted" not in small["assumptions"][-1]
+
+
+def test_a_halfway_model_that_loses_the_originals_history_is_given_up(shared_lab):
+    class OnlyTheOriginalAgrees:
+        def agrees(self, reproducer):
+            return reproducer.id == original.id
+
+    original = onnx_entry(shared_lab.reference, BILINEAR, Options()).reproducer
+    judge = Judge.of(original, shared_lab.runners()[0], "rk3588", jobs=1)
+    first = Reduction(shared_lab, original, judge)
+    first.run()
+    assert first.best.id != original.id
+    resumed = Reduction(shared_lab, original, judge, [OnlyTheOriginalAgrees()], halfway=first.best)
+    resumed.run()
+    assert resumed.best.id == original.id
+
+
+def test_a_fault_among_the_neighbours_is_told_and_the_rest_is_done_later(desk, toolkits):
+    class OnlyPlainRunsWork(Meddler):
+        def run(self, reproducer, chip, *arguments):
+            is_plain = chip == "rk3588" and reproducer.options == Options()
+            return super().run(reproducer, chip, *arguments) if is_plain else Result(Outcome.INFRA, reason="no room")
+
+    desk.borrow(toolkits, "2.3.0").run("add", desk.write("model.onnx", BILINEAR), "--no-run")
+    with desk.lab() as lab:
+        runner = OnlyPlainRunsWork(lab.runners()[0], lambda _, __, result: result)
+        reviewer = Reviewer(lab, [runner], "queue", "offer", pytest.fail)
+        reviewer.settle([1])
+        assert "Bug 1 is not minimized: no room" in reviewer.faults
+        assert "The search for workarounds for bug 1 stopped: no room" in reviewer.faults
+        with lab.database.read() as connection:
+            assert load_reviews(connection, "queue", [1])[1].failures == 1
+        assert not bring_up_to_date(lab, [1], lab.runners()).faults
+    bug = desk.json("show", 1)
+    assert bug["boundary"] and bug["workarounds"]

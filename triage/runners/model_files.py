@@ -4,7 +4,7 @@ import threading
 from typing import NamedTuple
 
 from triage.domain.comparison import compare_float
-from triage.domain.graphs import fed_inputs, opset_of, parse_model
+from triage.domain.graphs import input_names, opset_of, parse_model
 from triage.domain.products import TOOLKIT1, Toolkit
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.runs import Outcome, Route
@@ -50,8 +50,7 @@ class ModelFiles:
         opset = opset_of(model)
         if opset <= limits.opset and model.ir_version <= limits.ir_version:
             return ModelFile(ONNX_FILE, data)
-        names = [value.name for value in fed_inputs(model)]
-        feeds = dict(zip(names, reproducer.options.normalize(reproducer.inputs), strict=True))
+        feeds = dict(zip(input_names(model), reproducer.options.normalize(reproducer.inputs), strict=True))
         target = f"opset {min(opset, limits.opset)} and IR version {min(model.ir_version, limits.ir_version)}"
         try:
             lowered = self._reference.lower(data, feeds, *limits)

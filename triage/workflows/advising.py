@@ -1,6 +1,6 @@
 """Keeps advice up to date: explanations of wrong values, and workarounds on every release that fails."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from triage.advise.explanations import Observed, explain, explain_printed
@@ -43,7 +43,9 @@ def explain_reports(lab: Lab, bug_ids: Sequence[int]) -> None:
             save_printed(connection, report_id, digest, tuple(dict.fromkeys(found)))
 
 
-def advise_pending(lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner]) -> None:
+def advise_pending(
+    lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner], on_fault: Callable[[str], None]
+) -> None:
     with lab.database.read() as connection:
         bugs = load_bugs(connection, bug_ids)
     done = set()
@@ -56,8 +58,10 @@ def advise_pending(lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner]) 
                 try:
                     with lab.progress.task(f"Looking for workarounds for bug {bug.id}"):
                         _Adviser(lab, bug, member).advise(_failing_places(bug, member, runners))
-                except (ModelError, RunnerError) as error:
+                except ModelError as error:
                     lab.progress.note(f"The search for workarounds for bug {bug.id} stopped: {error}")
+                except RunnerError as error:
+                    on_fault(f"The search for workarounds for bug {bug.id} stopped: {error}")
 
 
 def where_to_advise(bug: Bug, member: Member, runners: Sequence[Runner]) -> list[tuple[Runner, Cell]]:

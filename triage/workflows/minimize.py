@@ -1,6 +1,6 @@
 """Minimizes the stored reproducers that fail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from triage.domain.advice import Advice, Boundary
@@ -26,7 +26,9 @@ from triage.workflows.reducing import REDUCIBLE_ROUTES, Reduction, Witness
 _MAX_OPS_IN_TITLE = 3
 
 
-def minimize_pending(lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner], tried: set[str]) -> bool:
+def minimize_pending(
+    lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner], tried: set[str], on_fault: Callable[[str], None]
+) -> bool:
     """Reduces each original that fails and is neither reduced nor in `tried`. Says whether there was one."""
     with lab.database.read() as connection:
         bugs = load_bugs(connection, bug_ids)
@@ -38,8 +40,10 @@ def minimize_pending(lab: Lab, bug_ids: Sequence[int], runners: Sequence[Runner]
                 try:
                     _minimize_member(lab, bug, member, *place, runners)
                     reduced = True
-                except (ModelError, RunnerError) as error:
+                except ModelError as error:
                     lab.progress.note(f"Bug {bug.id} is not minimized: {error}")
+                except RunnerError as error:
+                    on_fault(f"Bug {bug.id} is not minimized: {error}")
     return reduced
 
 
@@ -86,7 +90,9 @@ def where_to_reduce(bug: Bug, member: Member, runners: Sequence[Runner]) -> tupl
 
 def _minimize_member(lab: Lab, bug: Bug, member: Member, runner: Runner, cell: Cell, runners: Sequence[Runner]) -> None:
     with lab.database.read() as connection:
-        start = load_reproducer(connection, member.minimized_id or member.reproducer_id)
+        original = load_reproducer(connection, member.reproducer_id)
+        has_shrunk = member.minimized_id not in (None, member.reproducer_id)
+        halfway = load_reproducer(connection, member.minimized_id) if member.minimized_id and has_shrunk else None
         judge = Judge(runner, cell.environment.chip, last_failure(connection, member.reproducer_id, cell))
     if member.history.is_flaky:
         runs = [run for each in member.history.telling(cell.environment.track) if each.failures for run in each.telling]
@@ -97,22 +103,25 @@ def _minimize_member(lab: Lab, bug: Bug, member: Member, runner: Runner, cell: C
         if other is not cell and other.outcome is not Outcome.TIMEOUT and not member.history.is_flaky
         if (found := runner_for(other.environment, runners))
     ]
-    reduction, boundary = Reduction(lab, start, judge, witnesses), None
+    reduction = Reduction(lab, original, judge, witnesses, halfway)
+    boundary, is_done = None, False
     try:
         reduction.run()
-        boundary = boundary_of(lab, reduction.best, judge)
+        boundary, is_done = boundary_of(lab, reduction.best, judge), True
     finally:
-        if reduction.state != "interrupted" or reduction.best is not start:
-            _save(lab, bug, member, reduction, boundary)
+        if reduction.state != "interrupted" or reduction.best is not (halfway or original):
+            _save(lab, bug, member, reduction, boundary, is_done)
 
 
-def _save(lab: Lab, bug: Bug, member: Member, reduction: Reduction, boundary: Boundary | None) -> None:
+def _save(lab: Lab, bug: Bug, member: Member, reduction: Reduction, boundary: Boundary | None, is_done: bool) -> None:
     judge, assumptions = reduction.judge, (*member.assumptions, *reduction.caveats)
     entry = Entry(reduction.best, Role.MINIMIZED, member.label, assumptions, stand_in=member.stand_in)
 
     def with_news(advice: Advice) -> Advice:
-        interrupted = reduction.state == "interrupted"
-        return replace(advice, side_findings=judge.findings, boundary=boundary, half_reduced=interrupted)
+        # A reduction that goes on from halfway does not meet the earlier ones again.
+        earlier = advice.side_findings if advice.half_reduced else ()
+        findings = {each.signature: each for each in (*earlier, *judge.findings)}
+        return replace(advice, side_findings=tuple(findings.values()), boundary=boundary, half_reduced=not is_done)
 
     with lab.database.write() as connection:
         record_minimized(connection, bug.id, member.reproducer_id, entry)

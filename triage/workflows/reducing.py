@@ -43,17 +43,26 @@ class Witness:
 class Reduction:
     """Holds its best result however `run` ends."""
 
-    def __init__(self, lab: Lab, original: Reproducer, judge: Judge, witnesses: Sequence[Witness] = ()) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        original: Reproducer,
+        judge: Judge,
+        witnesses: Sequence[Witness] = (),
+        halfway: Reproducer | None = None,
+    ) -> None:
+        """`halfway` is what an interrupted reduction of the same original had reached."""
         self.judge = judge
         self.state: Literal["interrupted", "out of time", "finished"] = "interrupted"
         self._lab, self._original, self._witnesses = lab, original, witnesses
+        self._start = halfway or original
         self._search: Problem | ModuleReducer | None = None
 
     @property
     def best(self) -> Reproducer:
         if isinstance(self._search, Problem):
             return self._search.best.reproducer
-        return self._search.best if self._search else self._original
+        return self._search.best if self._search else self._start
 
     @property
     def checks(self) -> int:
@@ -64,7 +73,8 @@ class Reduction:
         return _CAVEATS[self.state]
 
     def run(self) -> None:
-        what = f"{len(self._original.ops)} nodes" if self._original.route is Route.ONNX else "a PyTorch module"
+        count = len(self._start.ops)
+        what = f"{count} node{'s' * (count != 1)}" if self._original.route is Route.ONNX else "a PyTorch module"
         with self._lab.progress.task(f"Minimizing {what} on {self.judge.runner.toolkit}"):
             finished = self._reduce_graph() if self._original.route is Route.ONNX else self._reduce_module()
         self.state = "finished" if finished else "out of time"
@@ -73,13 +83,17 @@ class Reduction:
         def fails(candidate: Reproducer) -> bool:
             return self.judge.fails_alike(candidate) and self._keeps_history(candidate)
 
-        self._search = ModuleReducer(self._lab, self._original, self.judge.runner.toolkit, fails)
+        self._search = ModuleReducer(self._lab, self._start, self.judge.runner.toolkit, fails)
         return self._search.reduce()
 
     def _reduce_graph(self) -> bool:
         settings, named = self._lab.settings, _words_of_the_error(self.judge.failure.log)
         start = opened(self._lab.reference, self._original)
-        self._search = problem = Problem(start, self._check, settings.jobs, settings.minimize_timeout, named)
+        problem = Problem(start, self._check, settings.jobs, settings.minimize_timeout, named)
+        if self._start is not self._original:
+            # It has yet to meet the demands below, so the way back to the original must stay open.
+            problem.trail.append(opened(self._lab.reference, self._start))
+        self._search = problem
         if self.judge.tries > 1:
             # An intermittent fault tends to depend on sizes, and ruling one size out takes dozens of runs.
             return reduce(problem, GRAPH_PASSES)

@@ -13,8 +13,10 @@ from triage.runners.protocol import Runner
 from triage.store.bugs import load_bugs
 from triage.store.database import DatabaseUnavailable, now
 from triage.store.reviews import Review, load_reviews, save_reviews, stamps
+from triage.workflows.advising import where_to_advise
 from triage.workflows.drafting import draft_replies
 from triage.workflows.lab import Lab
+from triage.workflows.minimize import where_to_reduce
 from triage.workflows.running import Campaign
 from triage.workflows.updating import bring_up_to_date
 
@@ -56,7 +58,7 @@ class Reviewer:
         draft_replies(self.lab.database, update.bug_ids)
         with self.lab.database.read() as connection:
             loaded = load_bugs(connection, list(before)) if update.faults else []
-        lacking = {bug.id for bug in loaded if self._lacks_runs(bug)}
+        lacking = {bug.id for bug in loaded if self._lacks_runs(bug) or self._lacks_advice(bug)}
         done = {bug_id: Review(self.offer, stamp) for bug_id, stamp in before.items() if bug_id not in lacking}
         with self.lab.database.write() as connection:
             save_reviews(connection, self.queue, done)
@@ -67,6 +69,10 @@ class Reviewer:
         places = [place for runner in self.runners for place in runner.environments(chips)]
         lacking = (shortfalls(member.history, places, member.role, bug.reported_as_crash) for member in bug.members)
         return any(lacking) or (bool(self.runners) and not places)
+
+    def _lacks_advice(self, bug: Bug) -> bool:
+        steps = (where_to_reduce, where_to_advise)
+        return any(where(bug, member, self.runners) for member in bug.originals for where in steps)
 
     def _in_parts(self, work: Callable[[Sequence[int]], None], bug_ids: Sequence[int]) -> None:
         """A bug that makes triage itself fail is found by halving, and holds up no other."""

@@ -163,7 +163,7 @@ class Campaign:
         except RunnerError as error:
             with suppress(ValueError):
                 self._runners.remove(runner)
-                self._fault(str(error))
+                self.note_fault(str(error))
             return False
         return True
 
@@ -206,9 +206,9 @@ class Campaign:
         self.runs_made += 1
         if result.outcome is Outcome.INFRA:
             self._given_up.add((reproducer_id, environment))
-            self._fault(f"A run on {environment.product} {environment.label} says nothing: {result.reason}")
+            self.note_fault(f"A run on {environment.product} {environment.label} says nothing: {result.reason}")
 
-    def _fault(self, message: str) -> None:
+    def note_fault(self, message: str) -> None:
         if message not in self.faults:
             self.faults.append(message)
 

@@ -44,16 +44,16 @@ def bring_up_to_date(
         campaign.run(bug_ids, first_look_only=True, force=force)
         tried: set[str] = set()
         if minimize:
-            minimize_pending(lab, bug_ids, campaign.runners, tried)
+            minimize_pending(lab, bug_ids, campaign.runners, tried, campaign.note_fault)
         campaign.run(bug_ids)
-        if minimize and minimize_pending(lab, bug_ids, campaign.runners, tried):
+        if minimize and minimize_pending(lab, bug_ids, campaign.runners, tried, campaign.note_fault):
             campaign.run(bug_ids)
         offshoots = _split_off_survivors(lab, bug_ids)
         campaign.run(offshoots)
         bug_ids = [*bug_ids, *offshoots]
         explain_reports(lab, bug_ids)
         if minimize:
-            advise_pending(lab, bug_ids, campaign.runners)
+            advise_pending(lab, bug_ids, campaign.runners, campaign.note_fault)
     finally:
         for batch in batches(bug_ids):
             with lab.database.write() as connection:
