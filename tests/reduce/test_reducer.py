@@ -25,8 +25,9 @@ def valid(case):
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in case.outputs)
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
+    feeds = case.feeds
     try:
-        values = onnxruntime.InferenceSession(proto.SerializeToString(), options).run(names, case.feeds)
+        values = onnxruntime.InferenceSession(proto.SerializeToString(), options).run(names, feeds)
     except Exception:
         return None
     ops = tuple(node.op_type for node in case.nodes)
@@ -119,6 +120,41 @@ def test_only_the_options_that_matter_are_kept():
     options = Options(mean_values=((1.0,) * 8,), quantize=True, optimization_level=1)
     small = reduced(chain(["Relu", "Sin"]), lambda found: found.case.options.quantize, options=options)
     assert small.options == Options(quantize=True)
+
+
+def test_mean_and_std_follow_the_channels():
+    def needs_mean_and_two_channels(found):
+        return found.case.options.mean_values and found.reproducer.inputs[0].shape[1] > 1
+
+    problem = problem_of(convolutions(5, 6), needs_mean_and_two_channels, options=Options(((1.0, 2.0, 3.0, 4.0, 5.0),)))
+    reduce(problem)
+    assert problem.case.options.mean_values == ((1.0, 2.0),)
+    for case in (each.case for each in neighbours_of(problem.case)):
+        assert len(case.options.mean_values[0]) == len(case.options.std_values[0]) == case.inputs["x"].shape[1]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("op", "graph"),
+    [
+        ("Max", "g (float[2, 4] x) => (float[2, 4] y) <float[1] low = {-inf}> { a = Relu(x)  y = Max(a, low) }"),
+        ("Concat", "g (float[2, 0] x, float[2, 3] z) => (float[2, 3] y) { y = Concat <axis = 1> (x, z) }"),
+    ],
+)
+def test_infinite_and_empty_tensors(op, graph):
+    problem = problem_of(model(graph), has(op))
+    reduce(problem)
+    assert problem.best.reproducer.ops == (op,)
+    assert any(valid(each.case) for each in neighbours_of(problem.case))
+
+
+def test_a_resizes_region_is_not_taken_for_its_scales():
+    resize = model(
+        "g (float[1, 1, 4, 4] x) => (float[1, 1, 8, 8] y)"
+        " <float[8] roi = {0, 0, 0, 0, 1, 1, 1, 1}, float[4] scales = {1, 1, 2, 2}> { y = Resize(x, roi, scales) }"
+    )
+    scales = [each for each in neighbours_of(problem_of(resize, has()).case) if each.parameter == "Resize scales"]
+    assert [(each.own_value, each.value) for each in scales] == [("2", "3"), ("2", "4"), ("2", "8")]
 
 
 def test_out_of_time_it_keeps_its_start():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ Normalization = tuple[tuple[float, ...], tuple[float, ...]]
 # From this version on, weights need not be listed as inputs.
 _IR_WITH_PLAIN_WEIGHTS = 4
 _ROUND_STEP = 0.25
+# Enough of a tensor's values to tell real data from plain values.
+_SAMPLED_VALUES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +64,16 @@ class Case:
     def options(self) -> Options:
         if not self.normalizations:
             return self.base_options
-        mean, std = zip(*(self.normalizations.get(name, (None, None)) for name in self.inputs), strict=True)
+        mean, std = zip(*map(self._normalization_of, self.inputs), strict=True)
         return replace(self.base_options, mean_values=mean, std_values=std)
+
+    def _normalization_of(self, name: str) -> Normalization | tuple[None, None]:
+        """For as many channels as that input has now."""
+        if name not in self.normalizations:
+            return None, None
+        channels = self.inputs[name].shape[1]
+        mean, std = (tuple(islice(cycle(values), channels)) for values in self.normalizations[name])
+        return mean, std
 
     @cached_property
     def feeds(self) -> dict[str, Array]:
@@ -85,10 +96,10 @@ class Case:
         return digest(self.model + inputs + repr(self.options).encode())
 
     def _unround_tensors(self) -> int:
-        """Looks at a few values of each, which is enough to tell real data from plain values."""
         floats = (each for each in self.constants.values() if each.data_type == onnx.TensorProto.FLOAT)
         arrays = [*self.inputs.values(), *map(numpy_helper.to_array, floats)]
-        return sum(bool((array.ravel()[:64] % _ROUND_STEP).any()) for array in arrays if array.dtype.kind == "f")
+        samples = (array.ravel()[:_SAMPLED_VALUES] for array in arrays if array.dtype.kind == "f")
+        return sum(bool((sample[np.isfinite(sample)] % _ROUND_STEP).any()) for sample in samples)
 
     def with_node(self, place: int, node: onnx.NodeProto) -> "Case":
         return replace(self, nodes=(*self.nodes[:place], node, *self.nodes[place + 1 :]))
@@ -185,5 +196,6 @@ def plain_values(array: Array) -> Array:
     """Round, positive and varied. Whole numbers are left alone, as they may be indices."""
     if array.dtype.kind != "f":
         return array
+    # Seeded by the size alone, so that doing it twice changes nothing.
     steps = np.random.RandomState(array.size % 1000).randint(2, 9, array.shape)
     return np.asarray(steps * _ROUND_STEP, array.dtype)

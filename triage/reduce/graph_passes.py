@@ -12,7 +12,8 @@ from triage.reduce.problem import Problem
 
 # Below this size, cutting the ends takes as few checks as guessing does.
 _WORTH_GUESSING = 8
-_MAX_GUESSES = 12
+# The guesses are checked before anything has shrunk, so they are kept to a few.
+_MAX_NAMED, _MAX_GUESSES = 3, 12
 _MAX_RADIUS = 2
 
 
@@ -26,7 +27,7 @@ def try_suspects(problem: Problem) -> None:
     if len(nodes) < _WORTH_GUESSING:
         return
     by_op = Counter(node.op_type for node in nodes)
-    named = [node for node in nodes if {node.name, *node.output} & set(problem.named)][:3]
+    named = [node for node in nodes if {node.name, *node.output} & set(problem.named)][:_MAX_NAMED]
     kinds = {(node.op_type, *(each.SerializeToString() for each in node.attribute)): node for node in reversed(nodes)}
     rare = sorted(kinds.values(), key=lambda node: (node.op_type not in problem.named, by_op[node.op_type]))
     tries = [(node, radius) for radius in range(_MAX_RADIUS + 1) for node in named]
@@ -76,6 +77,7 @@ def remove_nodes(problem: Problem) -> None:
                 case.keeping(others, problem.values),
             ]
             if problem.attempt(candidates):
+                # On from the node that followed the run, wherever that is now.
                 start = max(0, start + len(gone) - (len(case.nodes) - len(problem.case.nodes)))
             else:
                 start += length

@@ -50,17 +50,18 @@ def neighbours_of(case: Case) -> Iterator[Neighbour]:
 def _other_factors(case: Case, place: int) -> Iterator[Neighbour]:
     """Scales and repeats: constants that are 1 on some axes, and one other number on the rest."""
     node = case.nodes[place]
-    for name in (name for name in node.input if name in case.constants and name not in weight_axes(case)):
-        values = numpy_helper.to_array(case.constants[name])
+    # Before opset 11 a Resize has its scales second. Since then, that is where its region of interest is.
+    names = node.input[2:] if node.op_type == "Resize" and len(node.input) > 2 else node.input[1:]
+    for name in names if node.op_type in ("Resize", "Upsample", "Tile") else ():
+        values = numpy_helper.to_array(case.constants[name]) if name in case.constants else np.ones(1)
         factors = set(values.ravel().tolist()) - {1}
-        if node.op_type in ("Resize", "Upsample", "Tile") and len(factors) == 1:
-            own = factors.pop()
-            label = f"{node.op_type} {'scales' if values.dtype.kind == 'f' else 'sizes'}"
-            for factor in (factor for factor in _FACTORS if factor != own):
-                changed = numpy_helper.from_array(np.where(values == 1, 1, factor).astype(values.dtype), name)
-                yield Neighbour(
-                    label, f"{own:g}", str(factor), replace(case, constants={**case.constants, name: changed})
-                )
+        if len(factors) != 1:
+            continue
+        (own,) = factors
+        label = f"{node.op_type} {'scales' if values.dtype.kind == 'f' else 'sizes'}"
+        for factor in (factor for factor in _FACTORS if factor != own):
+            changed = numpy_helper.from_array(np.where(values == 1, 1, factor).astype(values.dtype), name)
+            yield Neighbour(label, f"{own:g}", str(factor), replace(case, constants={**case.constants, name: changed}))
 
 
 def _other_attributes(case: Case, place: int) -> Iterator[Neighbour]:

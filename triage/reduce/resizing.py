@@ -1,7 +1,7 @@
 """Changing a case's sizes, with its weights, shape constants and groups following.
 
-Nothing here knows which axes belong together. Equal sizes are taken to, and onnxruntime throws out the
-candidates for which that is wrong.
+Nothing here knows which axes belong together. Axes of equal size are assumed to, and onnxruntime throws out
+the candidates for which that is wrong.
 """
 
 from collections.abc import Callable, Mapping
@@ -42,12 +42,8 @@ def with_sizes(case: Case, sizes: Mapping[int, int], multiples: bool = False, fl
         shape = tuple(follow(size) if axis < axes else size for axis, size in enumerate(constants[name].dims))
         if shape != tuple(constants[name].dims):
             constants[name] = numpy_helper.from_array(fitted(numpy_helper.to_array(constants[name]), shape), name)
-    normalizations = {
-        name: (mean[: inputs[name].shape[1]], std[: inputs[name].shape[1]])
-        for name, (mean, std) in case.normalizations.items()
-    }
     nodes = tuple(_with_size_attributes(node, follow) for node in case.nodes)
-    resized = replace(case, nodes=nodes, inputs=inputs, constants=constants, normalizations=normalizations)
+    resized = replace(case, nodes=nodes, inputs=inputs, constants=constants)
     return _with_size_constants(resized, follow, flexible)
 
 
@@ -64,6 +60,8 @@ def weight_axes(case: Case) -> dict[str, int]:
 
 def fitted(array: Array, shape: tuple[int, ...]) -> Array:
     """Its leading corner, repeated where the shape is larger."""
+    if not array.size:
+        return np.zeros(shape, array.dtype)
     for axis, size in enumerate(shape):
         if size != array.shape[axis]:
             array = np.take(array, np.arange(size) % array.shape[axis], axis=axis)

@@ -37,9 +37,9 @@ def shrink_sizes(problem: Problem) -> None:
     for size in _sizes_of(problem.case):
         case = problem.case
         problem.attempt(
-            with_sizes(case, {size: smaller}, *manner)
+            with_sizes(case, {size: smaller}, multiples, flexible)
             for smaller in smaller_than(size)
-            for manner in ((False, False), (True, False), (True, True))
+            for multiples, flexible in ((False, False), (True, False), (True, True))
         )
 
 
