@@ -1,5 +1,6 @@
 """bug.toml, the file that describes a reproducer folder. docs/corpus.md documents it."""
 
+import re
 import tomllib
 from typing import Annotated, Any, Final, Literal
 
@@ -24,7 +25,8 @@ def _known_product(name: str) -> str:
 
 # No path: a folder can name only its own files.
 FileName = Annotated[str, StringConstraints(pattern=r"^[\w][\w.-]*$")]
-Text = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x08\x0b-\x1f]*$")]
+_CONTROLS = r"\x00-\x08\x0b-\x1f"
+Text = Annotated[str, StringConstraints(pattern=f"^[^{_CONTROLS}]*$")]
 Product = Annotated[str, AfterValidator(_known_product)]
 
 
@@ -111,8 +113,18 @@ def parse_manifest(text: str, where: str) -> Manifest:
         raise InputError(f"{where} is not valid TOML: {error}") from None
 
 
+def files_named_by(manifest: Manifest) -> list[str]:
+    named = ((p.model, p.ends, p.source, p.weights, *p.inputs, *p.expected) for p in manifest.reproducers)
+    return [name for names in named for name in names if name]
+
+
 def manifest_text(manifest: Manifest) -> str:
     return tomli_w.dumps(manifest.model_dump(mode="json", exclude_defaults=True), multiline_strings=True)
+
+
+def as_text(text: str) -> str:
+    """What a post or a sandboxed job has said, in a form that a manifest takes."""
+    return re.sub(f"[{_CONTROLS}]", " ", text)
 
 
 def options_part(options: Options) -> OptionsPart:

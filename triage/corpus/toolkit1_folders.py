@@ -35,15 +35,13 @@ def _files_for(reproducer: Reproducer, version: str, chip: str, lower: Lower | N
     calls: dict[str, object] = {
         "conversions": [each.calls for each in conversions],
         "inference": conversions[-1].inference,
+        "no_simulator": toolkit1.why_no_simulator(version, chip),
     }
-    calls["no_simulator"] = toolkit1.why_no_simulator(version, chip)
     files = {"calls.json": json.dumps(calls, indent=1).encode(), **numbered("fed", conversions[-1].inputs)}
     if reproducer.options.quantize:
         files |= calibration_files(conversions[0].calibration)
-    if (
-        lower
-        and reproducer.route is Route.ONNX
-        and (model := lower(reproducer, version)) != reproducer.files[ONNX_FILE]
-    ):
-        files[ONNX_FILE] = model
+    if lower and reproducer.route is Route.ONNX:
+        model = lower(reproducer, version)
+        if model != reproducer.files[ONNX_FILE]:
+            files[ONNX_FILE] = model
     return files

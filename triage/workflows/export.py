@@ -6,16 +6,18 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from triage.advise.write_up import WRITE_UP_FILE, write_up
+from triage.corpus.folders import write_files
 from triage.corpus.manifest import (
     FORMAT,
     MANIFEST_FILE,
     Manifest,
     ReportedPart,
     ReproducerPart,
+    as_text,
     manifest_text,
     options_part,
 )
-from triage.corpus.repro_script import FIRST_LINE, SCRIPT_FILE, repro_script
+from triage.corpus.repro_script import SCRIPT_FILE, repro_script
 from triage.corpus.toolkit1_folders import Lower, toolkit1_folders
 from triage.domain.bug import Bug, Member, Role
 from triage.domain.cells import CLEAN_STREAK
@@ -86,7 +88,7 @@ def folder_files(
     inputs, expected = numbered("input", reproducer.inputs), numbered("expected", reproducer.expected)
     traced = reproducer.route is Route.PYTORCH
     part = ReproducerPart(
-        label=entry.label,
+        label=as_text(entry.label),
         control=entry.role is Role.CONTROL,
         minimal=entry.is_minimal,
         stand_in=entry.stand_in,
@@ -97,11 +99,15 @@ def folder_files(
         source=SOURCE_FILE if traced else None,
         weights=WEIGHTS_FILE if traced else None,
         expected=list(expected) if traced else [],
-        assumptions=list(entry.assumptions),
+        assumptions=list(map(as_text, entry.assumptions)),
         options=options_part(reproducer.options),
     )
     manifest = Manifest(
-        format=FORMAT, title=title, description=description, reported=_reported_part(reported), reproducers=[part]
+        format=FORMAT,
+        title=as_text(title),
+        description=as_text(description),
+        reported=_reported_part(reported),
+        reproducers=[part],
     )
     chip, quantized = chip_for(TOOLKIT2, reported.chip), reproducer.options.quantize
     script = repro_script(reproducer, title, chip, runs, run_timeout)
@@ -114,27 +120,6 @@ def folder_files(
         MANIFEST_FILE: manifest_text(manifest).encode(),
         SCRIPT_FILE: script.encode(),
     }
-
-
-def write_files(folder: Path, files: dict[str, bytes]) -> list[str]:
-    refuse_to_overwrite(folder, list(files))
-    try:
-        for name, data in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
-    except OSError as error:
-        raise TriageError(f"Cannot write to {folder}: {error.strerror}.") from None
-    return list(files)
-
-
-def refuse_to_overwrite(folder: Path, names: list[str]) -> None:
-    """Only an earlier export may be written over."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder.")
-    script = folder / SCRIPT_FILE
-    is_export = script.is_file() and script.read_bytes().startswith(FIRST_LINE.encode())
-    if not is_export and (taken := [name for name in names if (folder / name).exists()]):
-        raise InputError(f"{folder} already holds {', '.join(taken)}. Name an empty folder.")
 
 
 def _reported_part(reported: Reported) -> ReportedPart:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 from onnx import numpy_helper
+from packaging.version import InvalidVersion, Version
 
-from triage.corpus.manifest import MANIFEST_FILE, Manifest, ReproducerPart, parse_manifest
+from triage.corpus.manifest import MANIFEST_FILE, Manifest, ReproducerPart, files_named_by, parse_manifest
 from triage.domain import tensors
 from triage.domain.bug import Role
 from triage.domain.filing import Entry, Filing
@@ -18,6 +19,7 @@ from triage.domain.graphs import parse_model
 from triage.domain.inputs import MAX_ELEMENTS
 from triage.domain.logs import failures_in
 from triage.domain.options import Options
+from triage.domain.products import full_version
 from triage.domain.report import Claim, Post, Report, Reported
 from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, Reproducer, digest
 from triage.domain.runs import Route
@@ -25,7 +27,7 @@ from triage.domain.signature import Signature
 from triage.domain.tensorflow_models import MODEL_FILES
 from triage.errors import InputError, ModelError
 from triage.sources.decoding import decode_text
-from triage.sources.files import read_file
+from triage.sources.disk import read_file
 from triage.store import reports
 from triage.store.filings import file_report, filed_under
 from triage.workflows.duplicates import find_duplicates
@@ -52,10 +54,13 @@ def import_folders(lab: Lab, root: Path) -> list[Imported]:
     if not folders:
         raise InputError(f"There is no {MANIFEST_FILE} in {root} or below it.")
     prepared = []
+    by_key: dict[str, Path] = {}
     with lab.progress.task("Importing") as advance:
         for done, folder in enumerate(folders):
             advance(done, len(folders))
             manifest, report = _read_folder(folder)
+            if manifest.key and by_key.setdefault(manifest.key, folder) != folder:
+                raise InputError(f"{by_key[manifest.key]} and {folder} have the same key. Give each bug its own.")
             with lab.database.read() as connection:
                 known = reports.read_report_id(connection, report)
             prepared.append((report, None if known else _filing(lab, folder, manifest, report)))
@@ -77,13 +82,12 @@ def _read_folder(folder: Path) -> tuple[Manifest, Report]:
     text = decode_text(raw, str(where))
     manifest = parse_manifest(text, str(where))
     files = {}
-    for part in manifest.reproducers:
-        for name in filter(None, (part.model, part.ends, part.source, part.weights, *part.inputs, *part.expected)):
-            if not (folder / name).resolve().is_relative_to(folder.resolve()):
-                raise InputError(f"{folder / name} is a link that leads out of its folder.")
-            data = read_file(folder / name)
-            # A checkout on Windows must give the same reproducer.
-            files[name] = decode_text(data, name).encode() if name.endswith(_TEXT_SUFFIXES) else data
+    for name in files_named_by(manifest):
+        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{folder / name} is a link that leads out of its folder.")
+        data = read_file(folder / name)
+        # A checkout on Windows must give the same reproducer.
+        files[name] = decode_text(data, name).encode() if name.endswith(_TEXT_SUFFIXES) else data
     content = json.dumps([manifest.model_dump_json(), sorted(map(digest, files.values()))])
     key = f"folder:{manifest.key or digest(content.encode())}"
     return manifest, Report(key, folder.resolve().name, manifest.title, raw, (Post(text),), files)
@@ -93,9 +97,10 @@ def _filing(lab: Lab, folder: Path, manifest: Manifest, report: Report) -> Filin
     told = manifest.reported
     signatures = [failure.signature for failure in failures_in(told.log)]
     signatures += [Signature(kind=told.symptom)] if told.symptom else []
-    reported = Reported(told.toolkit, False, told.version, told.driver, told.chip, told.needs_board, tuple(signatures))
+    version, driver, chip = _in_full(told.version), _in_full(told.driver), told.chip and told.chip.lower()
+    reported = Reported(told.toolkit, False, version, driver, chip, told.needs_board, tuple(signatures))
     claims = tuple(
-        Claim(each.kind, each.toolkit or told.toolkit, each.version, each.text, each.route, each.needs_driver)
+        Claim(each.kind, each.toolkit or told.toolkit, _in_full(each.version), each.text, each.route, each.needs_driver)
         for each in manifest.claims
     )
     entries = []
@@ -106,6 +111,14 @@ def _filing(lab: Lab, folder: Path, manifest: Manifest, report: Report) -> Filin
             raise InputError(f"{folder / MANIFEST_FILE}: reproducer {number} is not usable: {error}.") from None
     missing, description = tuple(manifest.missing), manifest.description.strip()
     return Filing("", manifest.title, reported, tuple(entries), claims, missing, description, title_is_final=True)
+
+
+def _in_full(version: str | None) -> str | None:
+    """As environments spell it, or a claim about "2.3" would never be checked."""
+    try:
+        return version and full_version(Version(version))
+    except InvalidVersion:
+        return version
 
 
 def _entry(lab: Lab, part: ReproducerPart, files: dict[str, bytes]) -> Entry:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from triage.advise.write_up import WRITE_UP_FILE, write_up
+from triage.corpus.folders import refuse_to_overwrite, write_files
 from triage.corpus.repro_script import SCRIPT_FILE
 from triage.domain.advice import Boundary
 from triage.domain.bug import Member, Role
@@ -23,7 +24,7 @@ from triage.store.verdicts import Document
 from triage.workflows.advice_documents import findings_document
 from triage.workflows.boundary import boundary_of
 from triage.workflows.documents import member_document
-from triage.workflows.export import folder_files, lowering_in, refuse_to_overwrite, write_files
+from triage.workflows.export import folder_files, lowering_in
 from triage.workflows.judge import Judge, NotFailing
 from triage.workflows.lab import Lab
 from triage.workflows.minimize import title_of

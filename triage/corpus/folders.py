@@ -1,0 +1,52 @@
+"""Writing a reproducer's folder. Only an earlier export is written over."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from triage.corpus.repro_script import FIRST_LINE, SCRIPT_FILE
+from triage.domain.reproducer import ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE
+from triage.domain.tensorflow_models import ENDS_FILE, MODEL_FILES
+from triage.errors import InputError, TriageError
+
+_FIXED_NAMES = (ONNX_FILE, SOURCE_FILE, WEIGHTS_FILE, ENDS_FILE, *MODEL_FILES.values(), "calls.json", "dataset.txt")
+# The files that one export has and another may lack. Left over, repro.py would take some for its own.
+_OF_A_CASE = re.compile("|".join([r"(?:input|expected|fed|calibration_\d+)_\d+\.npy", *map(re.escape, _FIXED_NAMES)]))
+
+
+def refuse_to_overwrite(folder: Path, names: Collection[str]) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder.")
+    if not _is_an_export(folder) and (taken := [name for name in names if (folder / name).exists()]):
+        raise InputError(f"{folder} already holds {', '.join(taken)}. Name an empty folder.")
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> list[str]:
+    """Returns their names."""
+    refuse_to_overwrite(folder, files)
+    try:
+        if _is_an_export(folder):
+            _remove_its_case(folder)
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        raise TriageError(f"Cannot write to {folder}: {error.strerror}.") from None
+    return list(files)
+
+
+def _is_an_export(folder: Path) -> bool:
+    script = folder / SCRIPT_FILE
+    return script.is_file() and script.read_bytes().startswith(FIRST_LINE.encode())
+
+
+def _remove_its_case(folder: Path) -> None:
+    releases = [path for path in folder.glob("rknn-toolkit-1.*") if path.is_dir() and not path.is_symlink()]
+    for path in [path for each in (folder, *releases) for path in each.iterdir()]:
+        if _OF_A_CASE.fullmatch(path.name) and path.is_file():
+            path.unlink()
+    for release in releases:
+        # Unless someone keeps files of their own in it.
+        with suppress(OSError):
+            release.rmdir()
