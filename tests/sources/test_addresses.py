@@ -18,8 +18,14 @@ FORMS = {
         "https://talk.example/t/7/12",
         "https://talk.example/t/7.json",
         "https://talk.example/t/3588-fails/7/12?u=asker",
-        "https://talk.example/help/t/topic/7/",
     ],
+    # One host may have a forum for each language, and each numbers its own threads.
+    "discuz:bbs.example/en/7": [
+        "https://bbs.example/en/forum.php?mod=viewthread&tid=7",
+        "https://bbs.example/en/thread-7-1-1.html",
+        "https://bbs.example/en/archiver/?tid-7.html",
+    ],
+    "discourse:talk.example/help/7": ["https://talk.example/help/t/topic/7/"],
     "github:github.com/acme/npu/7": [
         "https://github.com/Acme/NPU/issues/7#issuecomment-1",
         "http://www.github.com/acme/npu/pull/7/files",

@@ -98,6 +98,13 @@ def test_offline_contacts_nothing(site, monkeypatch):
     assert site.requests == []
 
 
+def test_a_proxy_that_cannot_be_used_is_named(foreign, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks://{foreign.host}")
+    with pytest.raises(TriageError, match="ALL_PROXY"):
+        fetch(foreign, "/net.onnx")
+    assert foreign.requests == []
+
+
 def test_a_foreign_host_is_fetched_only_when_allowed_and_never_sees_credentials(site, foreign):
     credentials = lock(site)
     foreign.files = {"/a.onnx": HEALTHY, "/b.onnx": BILINEAR}

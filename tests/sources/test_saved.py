@@ -96,6 +96,13 @@ def test_a_bad_source_is_refused_with_its_cause(source, cause):
         read_source(source, (), Settings())
 
 
+@pytest.mark.parametrize("line", ["On the rk3588 the toolkit wrote:", "2.3.0 (2024-11-04)", "v2.3.2 (2025-04-09):"])
+def test_a_line_that_only_looks_like_a_header_costs_nothing(read, line):
+    reply = f"It still fails.\n{line}\nE build: KeyError"
+    report = read({"post.txt": f"asker (2025-5-1):\nIt fails.\nasker (2025-5-2):\n{reply}".encode()})
+    assert [post.text for post in report.posts][1:] == [reply]
+
+
 def test_reading_text_loads_no_heavy_library():
     script = (
         "import sys; from triage.sources.entry import read_source; read_source(sys.argv[1], (), None);"

@@ -38,6 +38,9 @@ class Origin:
         return origin_of(entry if "://" in entry else f"{self.scheme}://{entry}") == self
 
 
+GITHUB_COM = Origin("https", "github.com", 443)
+
+
 @dataclass(frozen=True)
 class ThreadAddress:
     site: Literal["discuz", "discourse", "github"]
@@ -53,8 +56,9 @@ class ThreadAddress:
     @property
     def key(self) -> str:
         """The same for every form of the thread's address."""
-        repository = f"/{self.place.lower()}" if self.site == "github" else ""
-        return f"{self.site}:{self.origin.authority.removeprefix('www.')}{repository}/{self.number}"
+        place = self.place.lower() if self.site == "github" else self.place
+        path = "/".join([*filter(None, place.split("/")), str(self.number)])
+        return f"{self.site}:{self.origin.authority.removeprefix('www.')}/{path}"
 
 
 def parts_of(url: str) -> SplitResult:
@@ -83,22 +87,34 @@ def origin_of(url: str) -> Origin | None:
         return None
 
 
+def github_home(origin: Origin, github_api: str) -> Origin | None:
+    """Where its issues are read, if it is GitHub or the GitHub Enterprise server of the settings."""
+    if origin.authority in _GITHUB_HOSTS:
+        return GITHUB_COM
+    return origin if origin == origin_of(github_api) else None
+
+
+def query_of(url: str) -> dict[str, str]:
+    """An address that was copied from a page's source has `&amp;` between its parameters."""
+    return {name: values[0] for name, values in parse_qs(parts_of(url).query.replace("&amp;", "&")).items()}
+
+
 def thread_address(url: str, github_api: str = "") -> ThreadAddress | None:
     origin, parts = origin_of(url), parts_of(url)
     if origin is None:
         return None
-    is_github_com = origin.authority in _GITHUB_HOSTS
-    if (is_github_com or origin == origin_of(github_api)) and (issue := _GITHUB.fullmatch(parts.path)):
-        home = Origin("https", "github.com", 443) if is_github_com else origin
+    if (home := github_home(origin, github_api)) and (issue := _GITHUB.fullmatch(parts.path)):
         return ThreadAddress("github", home, issue[1], int(issue[2]))
-    if rewritten := _DISCUZ_REWRITTEN.fullmatch(parts.path) or _DISCUZ_REWRITTEN.fullmatch(
-        f"{parts.path}?{parts.query}"
-    ):
-        return ThreadAddress("discuz", origin, rewritten[1], int(rewritten[2] or rewritten[3]))
+    if home == GITHUB_COM:
+        return None
+    # The archiver has the thread's number in the query.
+    for text in (parts.path, f"{parts.path}?{parts.query}"):
+        if rewritten := _DISCUZ_REWRITTEN.fullmatch(text):
+            return ThreadAddress("discuz", origin, rewritten[1], int(rewritten[2] or rewritten[3]))
     if script := _DISCUZ_SCRIPT.fullmatch(parts.path):
-        query = parse_qs(parts.query.replace("&amp;", "&"))
-        number = (query.get("tid") or query.get("ptid") or [""])[0]
+        query = query_of(url)
+        number = query.get("tid") or query.get("ptid", "")
         return ThreadAddress("discuz", origin, script[1], int(number)) if re.fullmatch(r"\d{1,12}", number) else None
-    if not is_github_com and (topic := _DISCOURSE.fullmatch(parts.path)):
+    if topic := _DISCOURSE.fullmatch(parts.path):
         return ThreadAddress("discourse", origin, topic[1], int(topic[2]))
     return None

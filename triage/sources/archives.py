@@ -25,6 +25,7 @@ _STREAMS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WHOLE = (".npz", ".keras", ".docx", ".xlsx", ".pptx", ".whl", ".apk", ".jar")
 _TORCH_RECORD = re.compile(r"[^/]+/(?:data\.pkl|model\.json)")
 _LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|__pycache__/|\.git/|\._|\.DS_Store$|Thumbs\.db$)")
+_ZIP_ENCRYPTED, _ZIP_UTF8_NAME = 0x1, 0x800
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, struct.error, OSError, EOFError),
     *(ValueError, IndexError, OverflowError, NotImplementedError, RecursionError, MemoryError),
@@ -57,8 +58,8 @@ class _Unpacker:
         kind = kind_of(path, data)
         if kind not in ARCHIVE_SUFFIXES or (depth and kind in (".rar", ".7z")):
             is_misnamed = kind in MODEL_SUFFIXES and suffix_of(path) not in MODEL_SUFFIXES
-            # Raw weights in an archive can start with any bytes.
-            yield path + kind * (is_misnamed and not depth), data
+            # Not renamed inside an archive, where raw weights can start with any bytes.
+            yield (path + kind if is_misnamed and not depth else path), data
             return
         if kind in (".rar", ".7z"):
             raise InputError(f"{path} is a {kind} archive, which cannot be unpacked. Use zip or tar.")
@@ -108,7 +109,7 @@ class _Unpacker:
                 inner = _checked_path(path, _zip_name(entry))
                 if entry.filename.endswith(("/", "\\")):
                     continue
-                if entry.flag_bits & 1:
+                if entry.flag_bits & _ZIP_ENCRYPTED:
                     raise InputError(f"{path} needs a password. Unpack it and attach its files.")
                 # For other methods the library puts no bound on what one read inflates to.
                 if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -170,7 +171,7 @@ class _TarEntry(tarfile.TarInfo):
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
-    is_utf8 = entry.flag_bits & 0x800
+    is_utf8 = entry.flag_bits & _ZIP_UTF8_NAME
     with suppress(UnicodeError):
         return entry.filename if is_utf8 else _readable(entry.filename.encode("cp437"))
     return entry.filename

@@ -84,5 +84,6 @@ def _free_path(path: str, data: bytes, taken: Mapping[str, bytes]) -> str:
     if taken.get(path, data) == data:
         return path
     stem, suffix = posixpath.splitext(path)
+    # Among thousands of one name, counting up from 2 each time would take quadratic time.
     numbered = (f"{stem}-{number}{suffix}" for number in count(len(taken) + 1 if len(taken) > 100 else 2))
     return next(each for each in numbered if taken.get(each, data) == data)

@@ -17,7 +17,7 @@ from triage.sources import limits
 from triage.sources.addresses import Origin, origin_of
 from triage.sources.decoding import one_line
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 # Discuz! serves poorer markup to any agent with "bot" in its name.
 _HEADERS = {"User-Agent": "rknn-triage", "Accept": "*/*", "Accept-Encoding": "gzip"}
@@ -43,7 +43,7 @@ class Answer:
     charset: str | None = None
     next_url: str | None = None
 
-    def parsed(self, shape: type[T]) -> T:
+    def parsed(self, shape: type[_T]) -> _T:
         try:
             return TypeAdapter(shape).validate_json(self.body)
         except ValidationError:
@@ -63,7 +63,14 @@ class SiteClient:
         self._sleep = sleep
         # By origin, since a cookie jar would share cookies between ports and schemes.
         self._session_cookies: dict[Origin, dict[str, str]] = {}
-        self._http = httpx.Client(timeout=settings.fetch_timeout)
+        try:
+            self._http = httpx.Client(timeout=settings.fetch_timeout)
+        except (ImportError, ValueError, httpx.InvalidURL):
+            # httpx's own message may quote the proxy's password.
+            raise TriageError(
+                "The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY cannot be used. Give it as http://HOST:PORT, "
+                "or for a socks5:// one, pip install socksio."
+            ) from None
 
     def close(self) -> None:
         self._http.close()
@@ -99,11 +106,8 @@ class SiteClient:
                 is_limited = answer.status == 429 or (answer.status == 403 and asked is not None)
                 if not (is_limited or answer.status in _PASSING_TROUBLE):
                     return answer
-                trouble = (
-                    f"the site's rate limit is reached (HTTP {answer.status})"
-                    if is_limited
-                    else f"HTTP {answer.status}"
-                )
+                status = f"HTTP {answer.status}"
+                trouble = f"the site's rate limit is reached ({status})" if is_limited else status
                 pause, may_repeat = pause if asked is None else asked, is_limited or method == "GET"
             if pause > limits.MAX_RETRY_WAIT_SECONDS:
                 raise TriageError(f"Cannot fetch {_shown(url)}: {trouble}. Try again in {pause:.0f} s.")

@@ -52,6 +52,7 @@ def _decoded(data: bytes, declared: str | None) -> str | None:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return data.decode(encoding, errors="replace")
+    # UTF-16 without a mark: its Latin letters have their zero bytes all on one side.
     even, odd = data[0::2].count(0), data[1::2].count(0)
     if max(even, odd) > len(data) / 20 and min(even, odd) < max(even, odd) / 4:
         return _attempt(data, "utf-16-le" if odd > even else "utf-16-be")

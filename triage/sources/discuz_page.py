@@ -14,7 +14,7 @@ from triage.sources.dates import date_in
 from triage.sources.decoding import one_line
 from triage.sources.discuz_markup import PostReader, with_indexes_restored
 from triage.sources.furniture import before_footer
-from triage.sources.html_text import attribute, has_class, html_text, parse_html
+from triage.sources.html_text import attribute, has_class, html_text, parse_html, text_with_tooltips
 from triage.sources.links import Link
 from triage.sources.plain_thread import PRINT_HEADER, TITLE_LINE
 from triage.sources.thread import Thread, check_post_count, finished_posts
@@ -145,10 +145,7 @@ def _author_in(node: LexborNode) -> str | None:
 
 
 def _date_of(stamp: LexborNode | None) -> date | None:
-    """A recent post shows "yesterday", with the full time in a tooltip."""
-    if stamp is None:
-        return None
-    return date_in(" ".join([*(attribute(each, "title") for each in stamp.css("[title]")), stamp.text()]))
+    return date_in(text_with_tooltips(stamp)) if stamp else None
 
 
 def _read_print_view(body: LexborNode, page: Page, reader: PostReader) -> None:

@@ -3,7 +3,7 @@
 from triage.errors import InputError, TriageError
 from triage.sources.attachments import Attachments
 from triage.sources.client import SiteClient
-from triage.sources.files import is_web_page
+from triage.sources.files import starts_like_a_web_page
 from triage.sources.kinds import PICTURE_SUFFIXES, kind_of
 from triage.sources.limits import MAX_DOWNLOADS, MAX_FILE_BYTES
 from triage.sources.links import Link
@@ -53,6 +53,6 @@ def _file_at(client: SiteClient, link: Link, limit: int) -> bytes:
         raise TriageError(f"the site answered HTTP {answer.status}")
     if not answer.body:
         raise TriageError("it is empty")
-    if is_web_page(answer.body[:4096].decode("utf-8-sig", errors="replace")):
+    if starts_like_a_web_page(answer.body):
         raise TriageError("the site sent a web page in its place, so it may need a login or credits")
     return answer.body

@@ -15,8 +15,8 @@ from triage.sources.links import files_named_in
 from triage.sources.plain_thread import split_thread
 from triage.sources.thread import Thread, report_of
 
-__all__ = ["attached_files", "is_web_page", "read_file", "read_report", "report_from_bytes", "text_of"]
-
+# A page says in its first lines that it is one, and in which charset.
+_HEAD_BYTES = 4096
 _CHARSET = re.compile(rb"<meta[^<>]{0,200}charset=[\"']?([\w-]{1,20})", re.IGNORECASE)
 _PAGE_START = re.compile(
     r"(?:\s++|<\?xml[^>]*+>|<!--(?:(?!-->).)*+-->)*+<(?:!doctype\s+html|html|head|body|meta)\b",
@@ -60,21 +60,25 @@ def attached_files(paths: Sequence[Path], *more: tuple[str, bytes, Path | None])
 def text_of(data: bytes, name: str, charset: str | None = None) -> str:
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{name} is larger than the {MAX_TEXT_BYTES // MB} MB allowed for a post.")
-    declared = _CHARSET.search(data[:4096])
+    declared = _CHARSET.search(data[:_HEAD_BYTES])
     text = decode_text(data, name, declared[1].decode() if declared else charset)
     if text.count("\n") > MAX_TEXT_LINES:
         raise InputError(f"{name} has more than the {MAX_TEXT_LINES} lines allowed for a post.")
     return text
 
 
-def is_web_page(text: str) -> bool:
+def starts_like_a_web_page(data: bytes) -> bool:
+    return _is_web_page(data[:_HEAD_BYTES].decode("utf-8-sig", errors="replace"))
+
+
+def _is_web_page(text: str) -> bool:
     return bool(_PAGE_START.match(text) or (text.lstrip().startswith("<") and _DISCUZ_POST.search(text)))
 
 
 def _thread_in(name: str, data: bytes) -> tuple[Thread, str]:
     """With the text that its content key is made from."""
     text = text_of(data, name)
-    if is_web_page(text):
+    if _is_web_page(text):
         from triage.sources.discuz_page import saved_thread
 
         thread = saved_thread(text, name, data)

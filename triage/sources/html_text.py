@@ -45,6 +45,11 @@ def has_class(node: LexborNode, *names: str) -> bool:
     return not set(names).isdisjoint(attribute(node, "class").split())
 
 
+def text_with_tooltips(node: LexborNode) -> str:
+    """Discuz! shows a recent time as "an hour ago", with the full one in a tooltip. So the tooltips come first."""
+    return " ".join([*(attribute(each, "title") for each in node.css("[title]")), node.text(separator=" ")])
+
+
 def html_text(root: LexborNode, rewrite: Rewrite) -> str:
     """Code is fenced, and quotations are marked with `>` for the step that tells which of them repeat a post."""
     pieces = []
@@ -125,6 +130,7 @@ def _laid_out(text: str) -> str:
 
 
 def _check_shape(html: str, name: str) -> None:
+    """Refuses, in one pass over the tags, what would take the parser far more than linear time."""
     open_tags: Counter[str] = Counter()
     depth = formatting = copies = 0
     for number, match in enumerate(_TAG.finditer(html), 1):

@@ -2,18 +2,26 @@
 
 import re
 from dataclasses import dataclass, replace
-from urllib.parse import parse_qs
 
 from pydantic import BaseModel
 from selectolax.lexbor import LexborNode
 
 from triage.domain.reproducer import digest
 from triage.errors import InputError, TriageError
-from triage.sources.addresses import Origin, ThreadAddress, joined, origin_of, parts_of, thread_address
+from triage.sources.addresses import (
+    GITHUB_COM,
+    ThreadAddress,
+    github_home,
+    joined,
+    origin_of,
+    parts_of,
+    query_of,
+    thread_address,
+)
 from triage.sources.client import Answer, SiteClient
 from triage.sources.decoding import one_line
 from triage.sources.files import text_of
-from triage.sources.html_text import attribute, parse_html
+from triage.sources.html_text import attribute, parse_html, text_with_tooltips
 
 _GITHUB = re.compile(r"(?:/api/v3)?(?:/repos)?/([\w-]+/[\w.-]+?)(?:\.git)?(?:/issues)?/?", re.ASCII)
 _DISCUZ_REWRITTEN = re.compile(r"(.*/)forum-(\d{1,12})-\d+\.html")
@@ -71,16 +79,14 @@ def list_address(url: str, github_api: str) -> ListAddress:
         raise InputError("That is not an http or https address, or it holds a user name or password.")
     if thread_address(url, github_api):
         raise InputError("That is one thread, which `triage add` takes. Watch its board, category or repository.")
-    is_github_com = origin.authority in ("github.com", "www.github.com", "api.github.com")
-    if (is_github_com or origin == origin_of(github_api)) and (repository := _GITHUB.fullmatch(parts.path)):
-        home = Origin("https", "github.com", 443) if is_github_com else origin
+    if (home := github_home(origin, github_api)) and (repository := _GITHUB.fullmatch(parts.path)):
         return ListAddress(ThreadAddress("github", home, repository[1], 0))
     if rewritten := _DISCUZ_REWRITTEN.fullmatch(parts.path):
         return ListAddress(ThreadAddress("discuz", origin, rewritten[1], 0), str(int(rewritten[2])))
-    board = parse_qs(parts.query.replace("&amp;", "&")).get("fid", [""])[0]
+    board = query_of(url).get("fid", "")
     if (script := _DISCUZ_SCRIPT.fullmatch(parts.path)) and re.fullmatch(r"\d{1,12}", board):
         return ListAddress(ThreadAddress("discuz", origin, script[1], 0), str(int(board)))
-    if not is_github_com and (category := _DISCOURSE.fullmatch(parts.path)):
+    if home != GITHUB_COM and (category := _DISCOURSE.fullmatch(parts.path)):
         return ListAddress(ThreadAddress("discourse", origin, category[1], 0), category[2] or category[3])
     raise InputError(
         f"{one_line(url, 200)} is not a Discuz! board (forum.php?mod=forumdisplay&fid=N or forum-N-1.html), "
@@ -112,15 +118,16 @@ class _Issue(BaseModel):
     number: int
     comments: int = 0
     updated_at: str = ""
+    # GitHub lists pull requests among the issues. Only they have this.
     pull_request: object = None
 
 
 def _github_page(answer: Answer) -> ListPage:
-    issues = [
-        Listed(each.number, f"{each.comments} {each.updated_at}", _time_in(each.updated_at), False, is_pull_request)
-        for each in answer.parsed(list[_Issue])
-        for is_pull_request in ["pull_request" in each.model_fields_set]
-    ]
+    def listed(issue: _Issue) -> Listed:
+        stamp, active_at = f"{issue.comments} {issue.updated_at}", _time_in(issue.updated_at)
+        return Listed(issue.number, stamp, active_at, is_pull_request=issue.pull_request is not None)
+
+    issues = list(map(listed, answer.parsed(list[_Issue])))
     return ListPage(issues, answer.next_url is not None)
 
 
@@ -173,13 +180,7 @@ def _discuz_row(row: LexborNode, page_url: str) -> Listed | None:
     if number is None:
         return None
     replies, people = row.css_first(".num a"), row.css(".by")
-    # A recent time is shown as "an hour ago", with the full one in a tooltip.
-    last = (
-        [*(attribute(each, "title") for each in people[-1].css("[title]")), people[-1].text(separator=" ")]
-        if people
-        else []
-    )
-    active_at = _time_in(" ".join(last))
+    active_at = _time_in(text_with_tooltips(people[-1])) if people else None
     # In a theme that marks neither, any change in the row has to do.
     stamp = f"{one_line(replies.text())} {active_at}" if replies else digest(row.text().encode())[:16]
     return Listed(number, stamp, active_at, bool(named and named[1] == "stick"))

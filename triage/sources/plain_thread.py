@@ -14,7 +14,8 @@ from triage.sources.thread import check_post_count, finished_posts
 
 PRINT_HEADER = re.compile(rf"作者[:：]\s*(?P<author>\S.{{0,39}}?)\s+(?:时间|時間)[:：]\s*(?P<when>{DISCUZ_DATE})")
 TITLE_LINE = re.compile(r"(?:标题|標題)[:：]\s*(.*?)(?:\s*\[打印本[页頁]\])?$")
-_LOGIN = r"\**@?(?P<author>[\w.-]{1,40}(?:\[bot\])?)\**(?: bot)?"
+# Not a version, which heads each entry of a change log in the same way.
+_LOGIN = r"\**@?(?![vV]?\d+\.\d)(?P<author>[\w.-]{1,40}(?:\[bot\])?)\**(?: bot)?"
 _HEADERS = (
     PRINT_HEADER,
     re.compile(

@@ -9,8 +9,9 @@ FENCE = "```"
 DISCUZ_QUOTE = re.compile(rf"\S{{1,40}} (?:发表于|發表於) {NUMERIC_DATE}")
 # Not `>>>`, which is Python's prompt.
 _MARKER = re.compile(r" {0,3}(?:>(?!>>)(?: |$|(?=[\w>`\[])))+")
+# A mail program's own line has a date. All after it is left out, so a poster's sentence must not pass for one.
 _MAIL_QUOTE = re.compile(
-    r"On .{5,160} wrote:$|.{0,80}20\d\d.{0,80}(?:写道|寫道)[:：]$"
+    r"On .{0,40}\b20\d\d\b.{0,120} wrote:$|.{0,80}20\d\d.{0,80}(?:写道|寫道)[:：]$"
     r"|-{3,}(?: |&nbsp;)?(?:Original(?: Message)?|原始邮件|回复的原邮件)(?: |&nbsp;)?-{3,}"
 )
 _CUT_SHORT = ("...", "…")

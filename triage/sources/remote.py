@@ -13,7 +13,7 @@ from triage.sources.addresses import Origin, ThreadAddress, origin_of, thread_ad
 from triage.sources.attachments import Attachments
 from triage.sources.client import Answer, Site, SiteClient
 from triage.sources.downloads import download
-from triage.sources.files import attached_files, is_web_page, report_from_bytes
+from triage.sources.files import attached_files, report_from_bytes, starts_like_a_web_page
 from triage.sources.limits import MAX_FILE_BYTES
 from triage.sources.links import files_named_in, name_in
 from triage.sources.thread import report_of
@@ -27,7 +27,7 @@ def read_url(url: str, attachments: Sequence[Path], settings: Settings) -> Repor
     if address is None:
         with closing(SiteClient(discuz.site_of(origin, settings), settings)) as client:
             answer = client.get(url, limit=MAX_FILE_BYTES)
-        if answer.status == 200 and not is_web_page(answer.body[:4096].decode("utf-8-sig", errors="replace")):
+        if answer.status == 200 and not starts_like_a_web_page(answer.body):
             return replace(report_from_bytes(name_in(url), answer.body, attachments), source=url)
         address = _address_behind(answer, origin)
     files = attached_files(attachments)
