@@ -1,5 +1,6 @@
 import csv
 import io
+import sys
 
 import pytest
 
@@ -130,3 +131,17 @@ def test_each_target_gets_a_notice_once_whatever_the_others_do(lab):
         assert [(each["title"], each["message"]) for each in well.messages + down.messages] == [("Title", "正文")] * 2
     with pytest.raises(InputError, match="not an Apprise URL"):
         Notifier(lab.database, Settings(notify_urls="nonsense"), Progress())
+
+
+def test_a_notice_that_one_target_may_have_missed_stays_on_record(lab, monkeypatch):
+    with Webhook() as first, Webhook() as second:
+        settings = Settings(notify_urls=f"{first.target} {second.target}")
+        with lab.database.write() as connection:
+            save_notice(connection, "key", "Title", "Body")
+        with monkeypatch.context() as killed, pytest.raises(SystemExit):
+            killed.setattr("apprise.Apprise.notify", lambda *_, **__: sys.exit())
+            Notifier(lab.database, settings, Progress()).send_what_is_due()
+        Notifier(lab.database, settings, Progress()).send_what_is_due()
+        assert len(first.messages + second.messages) == 1
+    with lab.database.read() as connection:
+        assert ["may not have it" in error["message"] for error in service_status(connection)["errors"]] == [True]

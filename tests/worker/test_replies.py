@@ -129,3 +129,37 @@ def test_a_pasted_reply_is_recognized_and_not_read_as_a_claim(lab):
     with lab.database.read() as connection:
         assert [post.author for post in load_report(connection, bug.report).posts] == ["customer", "customer"]
         assert connection.exec_driver_sql("SELECT state FROM reports").scalar() == "unanswered"
+
+
+def test_a_reply_that_was_pasted_without_approval_is_recognized_and_not_posted_again(lab):
+    with GitHub() as site:
+        bug = bug_in(lab, site)
+        draft_replies(lab.database, [bug.id])
+        draft_replies(lab.database, [bug.ran("2.3.2", "pass").id])
+        site.threads[1][1].append(Said("support", loaded(lab, 1)["text"]))
+        poll(lab, watch(lab.database, lab.settings, f"{site.url}/acme/npu"))
+    assert drafts(lab) == [(1, "posted", "fixed; fixed in 2.3.2")]
+
+
+def test_of_two_drafts_that_are_alike_the_one_in_the_thread_is_recognized(lab):
+    with Discuz() as site:
+        bug = bug_in(lab, site).ran("2.3.2", "pass")
+        draft_replies(lab.database, [bug.id])
+        edit_draft(lab.database, 1, loaded(lab, 1)["text"] + " Sorry.", "staff")
+        draft_replies(lab.database, [bug.ran("2.5.0", "error").id])
+        text = edit_draft(lab.database, 2, loaded(lab, 1)["text"] + " Do not use 2.5.0.", "staff")["text"]
+        approve_draft(lab.database, 2, "staff")
+        site.threads[1][1].append(Said("support", text))
+        poll(lab, watch(lab.database, lab.settings, f"{site.url}/forum-2-1.html"))
+    assert [state for _, state, _ in drafts(lab)] == ["outdated", "posted"]
+
+
+def test_a_reply_whose_thread_is_gone_after_a_lost_answer_can_be_discarded(lab, site):
+    (draft,) = draft_replies(lab.database, [bug_in(lab, site).id])
+    approve_draft(lab.database, draft, "staff")
+    site.interruptions.append(Reply(status=502))
+    site.threads.clear()
+    for cause in ("502", "does not exist"):
+        with pytest.raises(TriageError, match=cause):
+            post_draft(lab, draft)
+    assert discard_draft(lab.database, draft, "staff")["state"] == "discarded"

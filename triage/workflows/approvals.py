@@ -13,6 +13,7 @@ from triage.store.reviews import review_again
 from triage.store.verdicts import documents
 from triage.workflows.verdicts import refresh_in
 
+SITES_POSTED_TO = ("github", "discourse")
 # Discourse's default limit, less room for the token. GitHub's is twice as much.
 _MAX_LENGTH = 31_900
 
@@ -34,12 +35,10 @@ def edit_draft(database: Database, draft_id: int, text: str, by: str) -> Documen
 def approve_draft(database: Database, draft_id: int, by: str, as_read: str | None = None) -> Document:
     """`as_read` is the text that the approver saw, since the worker keeps unedited drafts up to date."""
     with database.write() as connection:
-        draft = _unsent(connection, draft_id)
-        if as_read is not None and _tidy(as_read) != _tidy(draft["text"]):
-            raise InputError(f"Draft {draft_id} has changed since you read it. Read it again.")
+        draft = _unsent(connection, draft_id, as_read)
         if is_current(connection, draft):
             if draft["state"] == DraftState.DRAFT:
-                can_post = draft["site"] in ("github", "discourse")
+                can_post = draft["site"] in SITES_POSTED_TO
                 _decide(connection, draft_id, DraftState.APPROVED if can_post else DraftState.TO_PASTE, by)
             return load_draft(connection, draft_id)
         review_again(connection, root_of(connection, draft["bug_id"]))
@@ -49,15 +48,18 @@ def approve_draft(database: Database, draft_id: int, by: str, as_read: str | Non
 def discard_draft(database: Database, draft_id: int, by: str) -> Document:
     """No other is drafted until the verdict changes or the thread goes on."""
     with database.write() as connection:
-        _unsent(connection, draft_id)
+        draft = load_draft(connection, draft_id)
+        # Its last try has failed and none is under way. If its thread is gone, no later one can settle it.
+        if not (draft["state"] == DraftState.POSTING and draft["error"]):
+            _unsent(connection, draft_id)
         _decide(connection, draft_id, DraftState.DISCARDED, by)
         return load_draft(connection, draft_id)
 
 
-def mark_pasted(database: Database, draft_id: int, by: str) -> Document:
+def mark_pasted(database: Database, draft_id: int, by: str, as_read: str | None = None) -> Document:
     """Staff have put it in the thread themselves."""
     with database.write() as connection:
-        draft = _unsent(connection, draft_id)
+        draft = _unsent(connection, draft_id, as_read)
         if draft["state"] == DraftState.DRAFT:
             _decide(connection, draft_id, DraftState.TO_PASTE, by)
         record_posted(connection, draft, None)
@@ -95,11 +97,13 @@ def is_current(connection: Connection, draft: Document) -> bool:
     return bug is not None and verdict_in_short(bug) == draft["verdict"]
 
 
-def _unsent(connection: Connection, draft_id: int) -> Document:
+def _unsent(connection: Connection, draft_id: int, as_read: str | None = None) -> Document:
     draft = load_draft(connection, draft_id)
     if draft["state"] not in UNSENT:
         state = "being posted" if draft["state"] == DraftState.POSTING else draft["state"]
         raise InputError(f"Draft {draft_id} is {state}, and cannot be changed.")
+    if as_read is not None and _tidy(as_read) != _tidy(draft["text"]):
+        raise InputError(f"Draft {draft_id} has changed since you read it. Read it again.")
     return draft
 
 

@@ -43,12 +43,12 @@ class Notifier:
 
     def _send(self, delivery: Row) -> None:
         name, target = self._targets[delivery.target]
-        subject = f"Sending {delivery.title}"
+        subject = f"{name}: {delivery.title}"
         with self._database.write() as connection:
             if not notices.claim_delivery(connection, delivery):
                 return
             # It stands only if this process dies before it can take it back.
-            note_trouble(connection, subject, f"{name} may not have it. It is not sent twice.")
+            note_trouble(connection, subject, "The target may not have it. It is not sent twice.")
         was_sent = target.notify(title=delivery.title, body=delivery.body, body_format="text")
         self._progress.note(f"{name} {'was sent' if was_sent else 'did not take'}: {delivery.title}")
         with self._database.write() as connection:

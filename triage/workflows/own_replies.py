@@ -7,29 +7,39 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from triage.domain.report import Report
-from triage.store.drafts import Document, replies_given_in
+from triage.store.drafts import Document, DraftState, replies_given_in
 
 _MARKUP = re.compile(r"\[/?[a-z*]+(?:=[^\]]*)?\]|https?://\S+|^```\w*", re.MULTILINE)
 _WORDS = re.compile(r"[a-z0-9]+|[^\W_]")
 # A forum rewrites links and markup, and whoever pastes a reply may add a greeting.
 _SHARE_IN_COMMON = 0.8
+_SENT = (DraftState.POSTING, DraftState.POSTED)
 
 
 def without_own_replies(connection: Connection, report: Report) -> tuple[Report, list[Document]]:
     """Also gives the drafts that were found in it."""
-    kept, found = list(report.posts), []
-    for draft in replies_given_in(connection, report.key):
-        words = _words(draft["text"])
-        shares = {
-            place: _share(words, _words(post.text))
-            for place, post in enumerate(kept)
-            # The customer may well repeat a reply, and then add what matters.
-            if place and (post.author is None or post.author != kept[0].author)
-        }
-        if shares and shares[best := max(shares, key=shares.__getitem__)] >= _SHARE_IN_COMMON:
-            del kept[best]
-            found.append(draft)
-    return replace(report, posts=tuple(kept)), found
+    opener = report.posts[0].author if report.posts else None
+    # The customer may well repeat a reply, and then add what matters.
+    by_others = {
+        place: _words(post.text)
+        for place, post in enumerate(report.posts)
+        if place and (post.author is None or post.author != opener)
+    }
+    drafts = [(draft, _words(draft["text"])) for draft in replies_given_in(connection, report.key)]
+    pairs = [
+        (draft, place, share)
+        for draft, words in drafts
+        for place, posted in by_others.items()
+        if (share := _share(words, posted)) >= _SHARE_IN_COMMON
+    ]
+    # The drafts for one thread are much alike. Those known to be there get their posts first, and then the closest.
+    pairs.sort(key=lambda pair: (pair[0]["state"] not in _SENT, -pair[2]))
+    found: dict[int, Document] = {}
+    for draft, place, _ in pairs:
+        if place not in found and draft not in found.values():
+            found[place] = draft
+    kept = tuple(post for place, post in enumerate(report.posts) if place not in found)
+    return replace(report, posts=kept), list(found.values())
 
 
 def _words(text: str) -> Counter[str]:

@@ -66,5 +66,6 @@ def _claim(lab: Lab, draft: Document) -> bool:
         if (stored["state"], stored["text"]) != (draft["state"], draft["text"]):
             return False
         still_true = is_current(connection, draft)
-        update_draft(connection, draft["id"], state=DraftState.POSTING if still_true else DraftState.OUTDATED)
+        state = DraftState.POSTING if still_true else DraftState.OUTDATED
+        update_draft(connection, draft["id"], state=state, error=None)
         return still_true

@@ -15,7 +15,7 @@ from triage.sources.lists import ListAddress, Listed, list_address, list_page
 from triage.sources.remote import fetch_report, site_of
 from triage.store import reports, watches
 from triage.store.database import Database, DatabaseUnavailable, Row, now, storable
-from triage.store.drafts import DraftState, posts_in
+from triage.store.drafts import UNSENT, posts_in
 from triage.store.schedule import make_due
 from triage.store.workers import clear_trouble, note_trouble
 from triage.workflows.approvals import record_posted
@@ -26,7 +26,7 @@ from triage.workflows.own_replies import without_own_replies
 _FAILURES_IN_A_ROW = 3
 # A thread that is deleted or hidden is left alone after this many tries, until the list shows it changed.
 _TRIES_WHEN_REFUSED = 6
-_NEVER = 1e10
+_NEVER_SECONDS = 1e10
 
 
 def chore_of(watch_id: int) -> str:
@@ -148,7 +148,7 @@ def _fetch_changed(lab: Lab, client: SiteClient, address: ListAddress, watch_id:
             why = str(error) if isinstance(error, TriageError) else f"{type(error).__name__}: {error}"
             lab.progress.note(f"{url} was not fetched: {why}")
             gives_up = is_refused and thread.failures + 1 >= _TRIES_WHEN_REFUSED
-            retry_in = _NEVER if gives_up else backoff(lab.settings.retry_after, thread.failures)
+            retry_in = _NEVER_SECONDS if gives_up else backoff(lab.settings.retry_after, thread.failures)
             with lab.database.write() as connection:
                 watches.note_not_fetched(connection, thread, why, retry_in)
             in_a_row += not is_refused
@@ -161,7 +161,7 @@ def _store(database: Database, report: Report, thread: Row) -> None:
     with database.write() as connection:
         report, replies = without_own_replies(connection, report)
         for reply in replies:
-            if reply["state"] == DraftState.TO_PASTE:
+            if reply["state"] in UNSENT:
                 record_posted(connection, reply, report.source)
         report = reports.with_what_is_known(connection, report)
         earlier = posts_in(connection, report.key)
