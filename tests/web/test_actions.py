@@ -1,4 +1,5 @@
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from tests.support.casebook import bugs_linked, file_bug
 from tests.support.models import HEALTHY
@@ -47,7 +48,9 @@ def test_a_post_is_handed_over_whole_and_its_progress_shown(database, site):
     with database.write() as connection:
         finish_request(connection, 1, None, "It could not be read")
     assert "It could not be read" in site.get("/requests/1").text
-    assert "转换失败\nI a line" in site.get("/add?again=1").text
+    again = site.get("/add?again=1&lang=en").text
+    assert "转换失败\nI a line" in again and "Choose these again: 网络.onnx" in again
+    assert 'value="rk3566" selected' in again and 'value="1x3x8x8; 1x4"' in again
 
 
 def test_an_address_is_stored_for_the_worker_and_a_path_is_only_text(sqlite, staff):
@@ -107,6 +110,13 @@ def test_merging_keeps_the_older_number_and_can_be_undone(sqlite, staff):
     assert {kind for _, kind in done(sqlite)} == {"merge", "unmerge"}
 
 
+def test_merging_with_a_merged_bug_keeps_the_oldest_number(sqlite, staff):
+    for title in ("Oldest", "Middle", "Newest"):
+        file_bug(sqlite, title, None)
+    staff.submit("/bugs/1/edit", do="merge", other="3")
+    assert staff.submit("/bugs/2/edit", do="merge", other="3").headers["location"] == "/bugs/1"
+
+
 def test_a_dismissed_duplicate_is_not_suggested_again(sqlite, staff):
     for title, outcome in (("One", "pass"), ("Other", "error")):
         bug = file_bug(sqlite, title, {"2.3.0": outcome, "2.3.2": "error"})
@@ -141,3 +151,14 @@ def test_what_is_approved_is_what_was_on_the_screen(sqlite, staff):
     staff.submit("/bugs/1/edit", do="pasted", **{**form, "text_shown": form["text"]})
     assert staff.get("/api/bugs/1").json()["reports"][0]["state"] == "answered"
     assert done(sqlite) == [("staff", "approve"), ("staff", "pasted")]
+
+
+@pytest.mark.parametrize("action", ["approve", "pasted"])
+def test_a_draft_that_was_rewritten_meanwhile_is_shown_as_it_is_now(sqlite, staff, action):
+    draft_replies(sqlite, [file_bug(sqlite, "A bug", OPEN)])
+    shown = read(sqlite, load_draft)["text"]
+    with sqlite.write() as connection:
+        update_draft(connection, 1, text="It is fixed now")
+    refused = staff.submit("/bugs/1/edit", do=action, draft="1", to="1", text=shown, text_shown=shown)
+    assert (refused.status_code, read(sqlite, load_draft)["state"]) == (400, "draft")
+    assert LexborHTMLParser(refused.text).css_first("#reply-text").text() == "It is fixed now"

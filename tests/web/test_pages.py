@@ -11,6 +11,7 @@ from tests.support.casebook import bugs_linked, file_bug
 from tests.support.desk import Desk
 from tests.support.evidence import place
 from tests.support.status_page import serving
+from triage.corpus.manifest import parse_manifest
 from triage.domain.boards import Board, LinkKind
 from triage.store.boards import StoredBoard, add_board
 from triage.store.database import Database
@@ -118,6 +119,22 @@ def test_a_bugs_page_holds_its_evidence(database, site):
     assert site.get("/reports/1/attachment", params={"name": "网络.onnx"}).content == b"bytes"
     names = zipfile.ZipFile(io.BytesIO(site.get("/bugs/1/reproducer.zip").content)).namelist()
     assert {"bug-1/model.onnx", "bug-1/repro.py", "bug-1/input_0.npy"} <= set(names)
+
+
+def test_a_reproducer_can_be_downloaded_whatever_its_title(sqlite):
+    file_bug(sqlite, "Bell\a and \x1b[2J", FIXED)
+    with serving(sqlite) as site:
+        folder = zipfile.ZipFile(io.BytesIO(site.get("/bugs/1/reproducer.zip").content))
+    assert parse_manifest(folder.read("bug-1/bug.toml").decode(), "bug.toml").title.startswith("Bell")
+
+
+def test_a_native_error_line_is_a_warning_only_where_the_run_went_well(sqlite):
+    log = "E RKNN: [10:00:00.000] Unkown op target: 0\nE RKNN: [10:00:00.001] Gru batch must be 1"
+    file_bug(sqlite, "Passes", {"2.3.2": "pass"}, log=log)
+    file_bug(sqlite, "Crashes", {"2.3.2": "crash"}, log=log)
+    with serving(sqlite) as site:
+        warnings = [texts(site.get(f"/bugs/{bug}"), "#logs .inconclusive + code") for bug in (1, 2)]
+    assert warnings == [["Gru batch must be 1"], []]
 
 
 def test_another_products_release_is_no_workaround(sqlite):

@@ -46,6 +46,13 @@ def test_drawing_reads_no_file_that_a_model_points_to(tmp_path, monkeypatch):
     assert [box.lines for box in draw(pointing).boxes if box.title == "MatMul"] == [["B = ⟨2⟩"]]
 
 
+def test_names_that_are_not_text_are_drawn():
+    long_name = b"n" * 30
+    garbled = model(f"g (float[1] {long_name.decode()}) => (float[1] y) {{ y = Relu({long_name.decode()}) }}")
+    drawing = draw(parse_model(garbled.replace(long_name, b"\xff" * 30)))
+    assert [box.title for box in drawing.boxes] == ["\ufffd" * 19 + "…  1", "Relu", "y  1"]
+
+
 def test_the_worst_place_of_the_worst_output_is_drawn():
     right = [np.ones((1, 4)), np.ones((1, 3, 400, 20), np.float32)]
     wrong = [right[0], right[1].copy().reshape(3, -1)]

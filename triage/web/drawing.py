@@ -124,7 +124,8 @@ def _edges_into(box: Box) -> list[str]:
 
 def _role(node: onnx.NodeProto, place: int) -> str:
     """What the operator's newest schema calls that input, if every opset agrees with it."""
-    if node.domain or not onnx.defs.has(node.op_type) or (node.op_type == "Resize" and len(node.input) == 2):
+    is_known = not node.domain and isinstance(node.op_type, str) and onnx.defs.has(node.op_type)
+    if not is_known or (node.op_type == "Resize" and len(node.input) == 2):
         return f"input {place}"
     inputs = onnx.defs.get_schema(node.op_type).inputs
     return str(inputs[place].name) if place < len(inputs) else f"input {place}"
@@ -161,5 +162,7 @@ def _numbers(values: list[int] | list[float]) -> str:
     return "[" + ", ".join(f"{value:.3g}" if isinstance(value, float) else str(value) for value in values) + "]"
 
 
-def _short(text: str, most: int = _MAX_CHARACTERS) -> str:
+def _short(name: str | bytes, most: int = _MAX_CHARACTERS) -> str:
+    # Protobuf gives bytes for a name that is not UTF-8.
+    text = name.decode(errors="replace") if isinstance(name, bytes) else name
     return text if len(text) <= most else text[: most - 1] + "…"

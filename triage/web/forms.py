@@ -22,6 +22,14 @@ class Fields:
     def __init__(self, data: FormData | None = None) -> None:
         self._data = data or FormData()
 
+    @classmethod
+    def filled(cls, text: str, given: Corrections) -> "Fields":
+        """The form for adding a post, as it was when these were sent."""
+        facts = {name: value for name, value in given.to_json().items() if isinstance(value, str)}
+        on_board = {True: "yes", False: "no", None: ""}[given.needs_board]
+        shapes = "; ".join("x".join(map(str, shape)) for shape in given.input_shapes or ())
+        return cls(FormData({**facts, "text": text, "needs_board": on_board, "input_shapes": shapes}))
+
     def __contains__(self, name: str) -> bool:
         return name in self._data
 
@@ -39,16 +47,25 @@ class Fields:
             raise InputError(f"{self[name][:40]!r} is not a number.")
         return int(text)
 
+    def yes_or_no(self, name: str) -> bool | None:
+        return {"yes": True, "no": False}.get(self[name])
+
     def facts(self) -> Corrections:
-        on_board = {"yes": True, "no": False}.get(self["needs_board"])
+        on_board = self.yes_or_no("needs_board")
         return Corrections(self.word("product"), self.word("version"), self.word("driver"), self.word("chip"), on_board)
 
+    def file_names(self, name: str) -> list[str]:
+        return [storable(str(each.filename)) for each in self._uploads(name)]
+
     def files(self, name: str) -> dict[str, bytes]:
-        # With no file chosen, a browser still sends one that has no name.
-        uploads = [each for each in self._data.getlist(name) if isinstance(each, UploadFile) and each.filename]
-        if len({each.filename for each in uploads}) < len(uploads):
+        files = {str(each.filename): each.file.read() for each in self._uploads(name)}
+        if len(files) < len(self._uploads(name)):
             raise InputError("Two files have the same name. Rename one.")
-        return {str(each.filename): each.file.read() for each in uploads}
+        return files
+
+    def _uploads(self, name: str) -> list[UploadFile]:
+        # With no file chosen, a browser still sends one that has no name.
+        return [each for each in self._data.getlist(name) if isinstance(each, UploadFile) and each.filename]
 
 
 async def _sent(visit: Visit) -> AsyncIterator[Fields]:

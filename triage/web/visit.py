@@ -29,7 +29,9 @@ _A_YEAR = 365 * 24 * 3600
 # They would reorder the page's own words around a poster's.
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-Number = Annotated[int, InPath(ge=1, le=2**31 - 1)]
+# That the database's integers hold.
+LARGEST_NUMBER = 2**31 - 1
+Number = Annotated[int, InPath(ge=1, le=LARGEST_NUMBER)]
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 # PostgreSQL takes no NUL in a text.
 Name = Annotated[str, Query(max_length=300, pattern=r"^[^\x00]*$")]

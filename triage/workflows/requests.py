@@ -12,6 +12,8 @@ from triage.store.database import Database, storable
 from triage.store.merges import root_of
 from triage.store.requests import open_requests, save_request
 
+# The name under which a post that came as text is stored among its files.
+PASTED_TEXT = "pasted text"
 _MAX_NAME_BYTES = 200
 _POST_SUFFIXES = (".txt", ".md", ".html", ".htm", ".log")
 
@@ -38,7 +40,7 @@ def request_add(
         if len(pasted) > MAX_TEXT_BYTES:
             raise InputError(f"The text is larger than the {MAX_TEXT_BYTES // MB} MB allowed for a post.")
         summary = text.strip().partition("\n")[0]
-        uploads.insert(0, ("pasted text", pasted))
+        uploads.insert(0, (PASTED_TEXT, pasted))
     elif url or uploads:
         uploads.sort(key=lambda upload: not upload[0].lower().endswith(_POST_SUFFIXES))
         summary = url or ", ".join(name for name, _ in uploads)

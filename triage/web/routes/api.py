@@ -20,7 +20,7 @@ from triage.web.routes.bug import find_bug
 from triage.web.routes.matrix import Wanted
 from triage.web.routes.requests import add_post, find_request, rerun_bug
 from triage.web.routes.runners import boards_of
-from triage.web.visit import Name, Number, PageNumber, Visit
+from triage.web.visit import LARGEST_NUMBER, Name, Number, PageNumber, Visit
 from triage.workflows.diff import compare
 from triage.workflows.reply import Reply, draft_reply
 from triage.workflows.search import search
@@ -100,7 +100,7 @@ def add(visit: Visit, post: NewPost) -> schemas.WorkRequest:
 
 
 @router.post("/api/reruns", status_code=202)
-def rerun(visit: Visit, bug: Annotated[int, Body(embed=True, ge=1, le=2**31 - 1)]) -> schemas.WorkRequest:
+def rerun(visit: Visit, bug: Annotated[int, Body(embed=True, ge=1, le=LARGEST_NUMBER)]) -> schemas.WorkRequest:
     """Asks the worker to run a bug again."""
     return request(visit, rerun_bug(visit, bug))
 

@@ -25,6 +25,7 @@ from triage.web.exhibits import describe, exhibits_of
 from triage.web.forms import Fields
 from triage.web.grid import Grid, grid_of, positions_for, track_of
 from triage.web.visit import Name, Number, PageNumber, Visit
+from triage.workflows.approvals import SITES_POSTED_TO
 from triage.workflows.export import export_files
 from triage.workflows.reply import draft_reply
 from triage.workflows.verdicts import refresh
@@ -79,7 +80,8 @@ def render_bug(
             **_reply(visit, connection, bug, choice, from_people),
         }
     timelines = [(grid, positions) for grid in _grids(bug) if (positions := positions_for([grid]))]
-    context |= {"timelines": timelines, "products": PRODUCTS, "form": refused or Fields(), "error": error}
+    context |= {"timelines": timelines, "products": PRODUCTS, "sites_posted_to": SITES_POSTED_TO}
+    context |= {"form": refused or Fields(), "error": error}
     return visit.page("bug.html", 400 if error else 200, bug=bug, **context)
 
 

@@ -58,7 +58,7 @@ def _correct(visit: Visit, bug: Document, fields: Fields) -> str:
         visit.user,
         facts,
         title or None,
-        not_a_bug={"yes": True, "no": False}.get(fields["not_a_bug"]),
+        not_a_bug=fields.yes_or_no("not_a_bug"),
         claims=(f"{fields['claim_kind']}:{version}",) if version else (),
         dropped_claims=(fields["drop_claim"],) if fields["drop_claim"] else (),
     )
@@ -85,7 +85,8 @@ def _mark(visit: Visit, bug: Document, fields: Fields) -> str:
 
 
 def _merge(visit: Visit, bug: Document, fields: Fields) -> str:
-    other = fields.number("other")
+    with visit.database.read() as connection:
+        other = root_of(connection, fields.number("other"))
     # The older number stays, as that is the one that people have been told.
     older, newer = sorted((bug["id"], other))
     merge_bugs(visit.database, newer, older)
@@ -128,7 +129,7 @@ def _decide(visit: Visit, bug: Document, fields: Fields) -> str:
     elif what == "discard":
         approvals.discard_draft(database, draft_id, visit.user)
     elif what == "pasted":
-        approvals.mark_pasted(database, draft_id, visit.user)
+        approvals.mark_pasted(database, draft_id, visit.user, as_read=text)
     visit.record(what, bug["id"], draft["title"])
     return ""
 

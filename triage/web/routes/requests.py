@@ -1,12 +1,12 @@
 """Adding a post and rerunning. Both run models, so they are handed to the worker and watched from here."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import RedirectResponse
-from starlette.datastructures import FormData
 
 from triage.domain.corrections import Corrections
 from triage.domain.products import PRODUCTS
@@ -14,11 +14,11 @@ from triage.errors import InputError
 from triage.store import evidence
 from triage.store.requests import files_of_request, list_requests, load_request
 from triage.store.verdicts import Document, documents
-from triage.store.workers import list_workers
+from triage.store.workers import queues_by_worker
 from triage.web.forms import Fields, Submitted
 from triage.web.routes.bug import find_bug
-from triage.web.visit import Number, Visit
-from triage.workflows.requests import request_add, request_rerun
+from triage.web.visit import LARGEST_NUMBER, Number, Visit
+from triage.workflows.requests import PASTED_TEXT, request_add, request_rerun
 
 router = APIRouter()
 _LATEST = 8
@@ -44,18 +44,19 @@ def find_request(visit: Visit, number: int) -> Document:
             request = load_request(connection, number)
         except InputError as error:
             raise HTTPException(404, str(error)) from None
-        return {**request, "worker_running": any(each["state"] == "alive" for each in list_workers(connection))}
+        return {**request, "worker_running": bool(queues_by_worker(connection))}
 
 
 @router.get("/add")
-def add_page(visit: Visit, again: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None) -> Response:
+def add_page(visit: Visit, again: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None) -> Response:
     """`again` is a request that has failed, to start from."""
     if again is None:
         return _render_form(visit, Fields())
-    url = find_request(visit, again)["arguments"].get("url")
+    arguments = find_request(visit, again)["arguments"]
     with visit.database.read() as connection:
-        pasted = dict(files_of_request(connection, again)).get("pasted text", b"")
-    return _render_form(visit, Fields(FormData(text=url or pasted.decode(errors="replace"))))
+        files = dict(files_of_request(connection, again))
+    text = arguments.get("url") or files.pop(PASTED_TEXT, b"").decode(errors="replace")
+    return _render_form(visit, Fields.filled(text, Corrections(**arguments.get("given", {}))), files_before=list(files))
 
 
 @router.post("/add")
@@ -69,7 +70,7 @@ def add(visit: Visit, fields: Submitted) -> Response:
         given = replace(fields.facts(), input_shapes=_shapes(visit, fields["input_shapes"]))
         number = add_post(visit, url, text, fields.files("files"), given)
     except InputError as error:
-        return _render_form(visit, fields, str(error))
+        return _render_form(visit, fields, str(error), fields.file_names("files"))
     return RedirectResponse(f"/requests/{number}", 303)
 
 
@@ -89,12 +90,13 @@ def request_page(visit: Visit, number: Number) -> Response:
     return visit.page("request.html", request=request, bugs=bugs, report=report, steps=steps)
 
 
-def _render_form(visit: Visit, fields: Fields, error: str = "") -> Response:
+def _render_form(visit: Visit, fields: Fields, error: str = "", files_before: Sequence[str] = ()) -> Response:
+    """A browser lets no page choose files, so those that were sent before are only named."""
     with visit.database.read() as connection:
-        running = any(each["state"] == "alive" for each in list_workers(connection))
+        running = bool(queues_by_worker(connection))
         latest = list_requests(connection, _LATEST)
     context = {"form": fields, "error": error, "worker_running": running, "requests": latest, "products": PRODUCTS}
-    return visit.page("add.html", 400 if error else 200, **context)
+    return visit.page("add.html", 400 if error else 200, files_before=files_before, **context)
 
 
 def _shapes(visit: Visit, text: str) -> list[list[int]] | None:
