@@ -11,7 +11,7 @@ from triage.domain.products import TOOLKIT1
 from triage.runners.simulator import Installation
 
 # All else, the program included, arrives as data on standard input. The working folder is kept off the import path.
-_BOOTSTRAP = (
+BOOTSTRAP = (
     "import json, sys; del sys.path[0]; request = json.loads(sys.stdin.buffer.readline().decode());"
     " exec(request['program']); main(request)"
 )
@@ -41,7 +41,7 @@ def link_to(board: Board, installation: Installation) -> Link:
     if board.link is LinkKind.ADB:
         # The toolkit drives adb itself.
         kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_FOR_ADB)}
-        return Link([str(installation.python), "-u", "-c", _BOOTSTRAP], {**kept, "LANG": "C.UTF-8"})
+        return Link([str(installation.python), "-u", "-c", BOOTSTRAP], {**kept, "LANG": "C.UTF-8"})
     options = list(_SSH_OPTIONS)
     options += [f"Port={board.port}"] if board.port else []
     options += [f"IdentityFile={_ssh_path(board.identity)}", "IdentitiesOnly=yes"] if board.identity else []
@@ -49,7 +49,7 @@ def link_to(board: Board, installation: Installation) -> Link:
     # A quoted tilde is not expanded, but the command starts in the home folder.
     python = re.sub(r"^~/", "./", board.python).replace("{version}", installation.toolkit.version)
     # ssh hands this to a shell on the board.
-    remote = shlex.join([python, "-u", "-c", _BOOTSTRAP])
+    remote = shlex.join([python, "-u", "-c", BOOTSTRAP])
     return Link(["ssh", "-T", *(f"-o{option}" for option in options), "--", board.address, remote], dict(os.environ))
 
 

@@ -192,7 +192,7 @@ class BoardRunner:
         request = {"model": RKNN_FILE, "inputs": list(inputs), "runtimes": runtimes}
         files = {RKNN_FILE: parcel.converted.model or b"", **inputs}
         limits = {"timeout": self.board.timeout, "verbose": parcel.verbose}
-        with trip(self._link, {**request, **limits}, files, self._simulator.sandbox.policy.scratch) as made:
+        with trip(self._link, {**request, **limits}, files, self._simulator.sandbox.policy.disk) as made:
             if not (made.finished and made.finished.succeeded):
                 return trial_of_failure(made)
             if driver_of(self.toolkit.product, made.versions) is None:

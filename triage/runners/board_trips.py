@@ -10,7 +10,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from triage.domain.boards import versions_in
 from triage.domain.logs import clean_log, stage_of
 from triage.errors import RunnerError
 from triage.runners.board_links import Link
+from triage.runners.disk import DiskWatch
 from triage.runners.jobs import MAX_FILE_BYTES, Finished
 from triage.runners.warm_parent import Exit
 
@@ -26,6 +27,7 @@ _PROGRAM = Path(__file__).parent.parent / "guest" / "board.py"
 # On top of the model's own time: to connect, and to carry the files at the speed of a poor link.
 _CONNECTING_SECONDS = 60
 _SLOWEST_BYTES_PER_SECOND = 200_000
+_LEAVING_SECONDS = 2
 _MAX_COMPLAINT_BYTES = 4096
 _CHUNK = 1 << 16
 _STAGES = ("load_rknn", "init_runtime", "inference", "save")
@@ -44,20 +46,25 @@ class Trip:
 
 
 @contextmanager
-def trip(link: Link, request: Mapping[str, Any], files: Mapping[str, bytes], scratch: Path) -> Iterator[Trip]:
+def trip(link: Link, request: Mapping[str, Any], files: Mapping[str, bytes], disk: DiskWatch) -> Iterator[Trip]:
     """The files that came back last until the block ends."""
     marker = uuid.uuid4().hex
     encoded = {name: base64.b64encode(data).decode() for name, data in files.items()}
     line = json.dumps({**request, "marker": marker, "program": _PROGRAM.read_text("utf-8"), "files": encoded}) + "\n"
     patience = request["timeout"] + _CONNECTING_SECONDS + len(line) / _SLOWEST_BYTES_PER_SECOND
-    output, complaint = _exchange(link, line.encode(), patience)
+    # Over adb, the far end keeps its files on this disk too.
+    with disk.watching():
+        output, complaint = _exchange(link, line.encode(), patience)
     said: dict[str, Any] = {}
     for answer in re.finditer(b"^" + marker.encode() + b"(.*)", output, re.MULTILINE):
         with suppress(ValueError, TypeError, RecursionError):
             said.update(json.loads(answer.group(1)))
     stage = said.get("stage") if said.get("stage") in _STAGES else None
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        yield Trip(stage_of(stage), _versions(said), _finished(said, stage, Path(folder)), complaint)
+    with ExitStack() as stack:
+        with disk.writing():
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=disk.folder))
+            finished = _finished(said, stage, Path(folder))
+        yield Trip(stage_of(stage), _versions(said), finished, complaint)
 
 
 def _exchange(link: Link, request: bytes, patience: float) -> tuple[bytes, str]:
@@ -106,6 +113,11 @@ def _exchange(link: Link, request: bytes, patience: float) -> tuple[bytes, str]:
                     if is_done:
                         selector.unregister(key.fileobj)
         finally:
+            # Closed pipes tell the far end to stop the model and delete it, which it cannot do once it is killed.
+            for stream in (process.stdin, process.stdout, process.stderr):
+                stream.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_LEAVING_SECONDS)
             process.kill()
     return bytes(output), " ".join(clean_log(errors.decode(errors="replace")).splitlines()[-2:])[-300:]
 
@@ -125,10 +137,7 @@ def _finished(said: dict[str, Any], stage: str | None, folder: Path) -> Finished
         ending = Exit(signal, int(said["exit_status"]), bool(said["timed_out"]), memory_growth=0)
     except (KeyError, ValueError, TypeError, AttributeError, OverflowError):
         return None
-    try:
-        (folder / "scratch").mkdir()
-        for name, data in {**files, "stage": (stage or "").encode()}.items():
-            (folder / name if name == "log" else folder / "scratch" / name).write_bytes(data)
-    except OSError as error:
-        raise RunnerError(f"cannot write to {folder}: {error.strerror}") from None
+    (folder / "scratch").mkdir()
+    for name, data in {**files, "stage": (stage or "").encode()}.items():
+        (folder / name if name == "log" else folder / "scratch" / name).write_bytes(data)
     return Finished(folder, ending, parent="")

@@ -22,12 +22,12 @@ class DiskWatch:
     """Shared by all jobs in one folder: the job that filled the disk may be gone before another one ends."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._last_full = float("-inf")
 
     def look(self) -> None:
         with suppress(OSError):
-            status = os.statvfs(self._folder)
+            status = os.statvfs(self.folder)
             # Some file systems give no totals, and so no counts of what is free.
             lacks_bytes = status.f_blocks and status.f_bavail * status.f_frsize < _NEARLY_NO_BYTES
             if lacks_bytes or (status.f_files and status.f_favail < _NEARLY_NO_FILES):
@@ -35,7 +35,7 @@ class DiskWatch:
 
     def found_full(self) -> DiskFull:
         self._last_full = time.monotonic()
-        return DiskFull(f"The disk that holds {self._folder.parent} is full. Make room, or set TMPDIR elsewhere.")
+        return DiskFull(f"The disk that holds {self.folder.parent} is full. Make room, or set TMPDIR elsewhere.")
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -55,7 +55,7 @@ class DiskWatch:
         except OSError as error:
             if error.errno in NO_ROOM:
                 raise self.found_full() from None
-            raise RunnerError(f"cannot write to {self._folder}: {error.strerror}") from None
+            raise RunnerError(f"cannot write to {self.folder}: {error.strerror}") from None
 
     def _refuse_if_full_since(self, moment: float) -> None:
         self.look()
