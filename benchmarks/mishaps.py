@@ -36,7 +36,7 @@ JOBS = {
     "install": (None, INSTALL),
 }
 # In kilobytes: from a disk that is full at once to one that lasts nearly to the end.
-ROOM = {"home": (8, 4000), "scratch": (8, 1600), "cache": (8, 1_200_000)}
+ROOM = {"home": (8, 1000), "scratch": (1000, 1300), "cache": (8, 1_200_000)}
 # What a bug may be called while its runs are incomplete.
 PROVISIONAL = {"needs-info", "needs-runner", "open", "not-reproduced"}
 # These depend on when things happened, and on how many processes took part.
@@ -153,13 +153,20 @@ def interrupt(job, root, trial, number, share):
 
 
 def fill(place, root, trial, number, share):
-    job = "install" if place == "cache" else ("add", "rerun")[number % 2]
+    job = "install" if place == "cache" else ("add", "rerun")[number // 2 % 2]
     expected, (least, most) = undisturbed(root, job), ROOM[place]
-    kilobytes = round(least + (most - least) * share**2)
+    kilobytes = round(least + (most - least) * share)
     with small_disk(trial.desk.folder / place) as disk:
         trial.prepare(job)
-        disk.leave(kilobytes)
-        process = trial.start()
+        if number % 2 or place == "cache":
+            how = f"with {kilobytes} kB"
+            disk.leave(kilobytes)
+            process = trial.start()
+        else:
+            how = f"filled at {share:.0%}"
+            process = trial.start()
+            time.sleep(share * expected.seconds)
+            disk.leave(0)
         said = trial.finish(process, 0, 1)
         if process.returncode and not any(words in said for words in ("is full", "No space left")):
             trial.wrong.append(f"the cause is not named: {said[-600:]}")
@@ -167,7 +174,7 @@ def fill(place, root, trial, number, share):
         if not process.returncode and trial.state() != expected.end:
             trial.wrong.append(f"it exits with 0, but has not finished: {said[-600:]}")
         trial.check_recovery(expected)
-    return f"{job} with {kilobytes} kB, status {process.returncode}: {_last_line(said)}"
+    return f"{job} {how}, status {process.returncode}: {_last_line(said)}"
 
 
 def together(root, trial, number, _):
