@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from triage.errors import DiskFull, RunnerError
+from triage.errors import DiskFull, ModelError, RunnerError
 from triage.runners import sandbox as sandbox_module
 from triage.runners.disk import DiskWatch
 from triage.runners.sandbox import Policy, Sandbox
@@ -46,6 +46,11 @@ def test_a_quota_counts_as_a_full_disk(tmp_path, unwritable):
     refuse = "def refuse(*_): raise OSError(errno.EDQUOT, '')"
     with open_sandbox(tmp_path) as sandbox, pytest.raises(DiskFull):
         run(sandbox, "import errno, sys\nfrom guest import results", refuse, f"{unwritable} = refuse", "del onnx")
+
+
+def test_a_post_that_quotes_a_full_disk_is_not_one(tmp_path):
+    with open_sandbox(tmp_path) as sandbox, pytest.raises(ModelError, match="SyntaxError"):
+        run(sandbox, "OSError: [Errno 28] No space left on device", "del onnx")
 
 
 def test_a_job_is_void_if_another_saw_the_disk_full_meanwhile(tmp_path):

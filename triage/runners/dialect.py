@@ -34,8 +34,6 @@ class Conversion:
     fallbacks: tuple[str, ...]
     # As the files of a calibration set hold them.
     calibration: tuple[Array, ...]
-    # Whether mean and std have been applied to both already, for want of an option that says them.
-    is_normalized: bool = False
 
 
 def conversion_of(reproducer: Reproducer, chip: str, quantize: bool) -> Conversion:

@@ -122,9 +122,11 @@ class Sandbox:
                 remove_folder(folder)
 
     def _refuse_own_faults(self, finished: Finished) -> None:
-        if finished.error and finished.error[0] == "CannotConfine" and finished.stage is None:
-            raise ConfinementError(f"This machine cannot confine a job: {finished.error[1]}. {_OPT_OUT}")
-        if finished.exit.exit_status == _NO_ROOM_STATUS or speaks_of_no_room(finished.log):
+        kind, message = finished.error or ("", "")
+        if kind == "CannotConfine" and finished.stage is None:
+            raise ConfinementError(f"This machine cannot confine a job: {message}. {_OPT_OUT}")
+        # Not by the log, which may quote a post that speaks of a full disk.
+        if finished.exit.exit_status == _NO_ROOM_STATUS or (kind == "OSError" and speaks_of_no_room(message)):
             raise self.policy.disk.found_full()
 
     def _refuse_exposure(self, readable: list[Path]) -> None:

@@ -103,7 +103,6 @@ def conversion_of(
         inference={"data_type": inputs[0].dtype.name, "data_format": layout},
         fallbacks=tuple(fallbacks),
         calibration=channels_last(inputs),
-        is_normalized=normalize_here,
     )
 
 

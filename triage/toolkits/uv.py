@@ -29,7 +29,7 @@ def run_uv(arguments: Sequence[str | Path], folder: Path, progress: Progress, **
     environment.pop("VIRTUAL_ENV", None)
     command = [find_uv_bin(), "--no-progress", "--color", "never", *arguments]
     with subprocess.Popen(
-        command, cwd=folder, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command, cwd=folder, env=environment, errors="replace", stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
         assert process.stderr and process.stdout
         try:
@@ -45,7 +45,7 @@ def run_uv(arguments: Sequence[str | Path], folder: Path, progress: Progress, **
     if process.returncode:
         if any(map(speaks_of_no_room, said)):
             raise DiskFull(f"A disk is full. {' '.join(''.join(said[-3:]).split())}")
-        raise UvError("".join(said[-12:]).strip())
+        raise UvError("".join(said[-12:]).strip() or f"uv ended with status {process.returncode}")
     return output
 
 
