@@ -1,5 +1,6 @@
-"""Where things are kept. Apart from `settings` so that reading commands start quickly."""
+"""Where things are kept, and for whom. Apart from `settings` so that reading commands start quickly."""
 
+import getpass
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,3 +33,11 @@ def shipped(name: str) -> Path:
     in_checkout = package.parent / name
     in_wheel = package / "_shipped" / name
     return in_wheel if in_wheel.is_dir() else in_checkout
+
+
+def local_user() -> str:
+    """A container may run under a number that has no name."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "staff"

@@ -1,6 +1,5 @@
 """`triage draft`: reading, editing and approving the replies that the worker has drafted."""
 
-import getpass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from triage.cli.output import AsJson, print_json, printable, say
 from triage.cli.reading import open_database
-from triage.errors import InputError
+from triage.locations import local_user
 
 commands = typer.Typer(help="Read, edit, approve or discard drafted replies.", no_args_is_help=True)
 
@@ -93,10 +92,7 @@ def pasted(number: Number, by: By = None, as_json: AsJson = False) -> None:
 
 
 def _name(given: str | None) -> str:
-    try:
-        return (given or "").strip() or getpass.getuser()
-    except (KeyError, OSError):
-        raise InputError("This user has no name. Give one with --by.") from None
+    return (given or "").strip() or local_user()
 
 
 def _print(draft: dict[str, Any], as_json: bool, with_text: bool = False) -> None:

@@ -1,12 +1,12 @@
 """Commands by which staff correct the record."""
 
-import getpass
 from typing import Annotated
 
 import typer
 
 from triage.cli.output import AsJson, say
 from triage.cli.reading import BugNumber, open_database, print_one
+from triage.locations import local_user
 
 commands = typer.Typer()
 
@@ -45,7 +45,7 @@ def edit(
     if state not in (None, *ReportState):
         raise InputError(f"There is no state {state!r}. Choose from {', '.join(ReportState)}.")
     change = Edit(
-        author=_user(),
+        author=local_user(),
         corrections=checked(Corrections(product, version, driver, chip, needs_board)),
         title=title,
         not_a_bug=not_a_bug,
@@ -80,10 +80,3 @@ def unmerge(bug: BugNumber, as_json: AsJson = False) -> None:
     with open_database() as database:
         say(f"Bug {bug} is no longer part of bug {unmerge_bug(database, bug)}.")
         print_one(database, bug, as_json)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "staff"

@@ -9,6 +9,11 @@ from triage.domain.products import chip_for
 from triage.domain.runs import Route, RunnerKind, Track
 from triage.domain.signature import Signature
 
+# A report's key starts with its origin and a colon: one of these, or "content" for a saved or pasted post.
+SITES = ("discuz", "discourse", "github")
+# An imported folder and a probe have nobody to answer.
+NOT_POSTED = ("folder", "probe")
+
 
 @dataclass(frozen=True)
 class Post:

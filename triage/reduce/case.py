@@ -12,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from triage.domain import tensors
-from triage.domain.graphs import fed_inputs, names_read_by, parse_model
+from triage.domain.graphs import input_names, names_read_by, parse_model
 from triage.domain.options import Options
 from triage.domain.reproducer import ONNX_FILE, Reproducer, digest
 from triage.domain.tensors import Array
@@ -40,7 +40,7 @@ class Case:
     @classmethod
     def of(cls, reproducer: Reproducer) -> "Case":
         model = parse_model(reproducer.files[ONNX_FILE])
-        names = [value.name for value in fed_inputs(model)]
+        names = input_names(model)
         constants = {tensor.name: tensor for tensor in model.graph.initializer}
         nodes = []
         for node in model.graph.node:

@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +13,7 @@ import sqlalchemy as sa
 from triage.errors import InputError, TriageError
 from triage.progress import Progress
 from triage.runners.scratch import scratch_folder
-from triage.store.database import Database, sqlite_file, storable
+from triage.store.database import Database, in_utc, sqlite_file, storable
 from triage.store.drafts import DraftState, drafts
 from triage.store.jobs import jobs
 from triage.store.requests import open_requests, queue_again
@@ -142,7 +141,7 @@ def _rows_of(source: sa.Connection, table: sa.Table) -> Iterator[list[dict[str, 
     for found in source.execute(sa.select(table).execution_options(yield_per=4 if binary else _ROWS_AT_ONCE)):
         row = found._asdict()
         row |= {name: storable(row[name]) for name in texts if row[name] and "\0" in row[name]}
-        row |= {name: _in_utc(row[name]) for name in times if row[name]}
+        row |= {name: in_utc(row[name]) for name in times if row[name]}
         rows.append(row)
         size += sum(len(row[name] or b"") for name in binary)
         if len(rows) == _ROWS_AT_ONCE or size > _BYTES_AT_ONCE:
@@ -150,11 +149,6 @@ def _rows_of(source: sa.Connection, table: sa.Table) -> Iterator[list[dict[str, 
             rows, size = [], 0
     if rows:
         yield rows
-
-
-def _in_utc(moment: datetime) -> datetime:
-    """SQLite drops a time's zone, and PostgreSQL takes a time without one to be in the server's."""
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _continue_numbering(target: sa.Connection, table: sa.Table) -> None:

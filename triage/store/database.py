@@ -1,9 +1,10 @@
 """Opening the database, migrating it, and its transactions."""
 
+import copy
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,6 +44,7 @@ class DatabaseUnavailable(TriageError):
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
+        self._before_writing: Callable[[], None] = lambda: None
         self._name = self.engine.url.set(query={}).render_as_string(hide_password=True)
         try:
             self._migrate()
@@ -61,12 +63,19 @@ class Database:
 
         A single statement on a row of the caller's own, such as a heartbeat, need not wait to be `alone`.
         """
+        self._before_writing()
         with self._explained(), self.engine.begin() as connection:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif alone:
                 connection.exec_driver_sql(_TAKE_WRITE_LOCK)
             yield connection
+
+    def guarded_by(self, check: Callable[[], None]) -> "Database":
+        """The same connections, for a user whose writes `check` may refuse by raising."""
+        guarded = copy.copy(self)
+        guarded._before_writing = check
+        return guarded
 
     def close(self) -> None:
         self.engine.dispose()
@@ -118,9 +127,13 @@ def batches(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
 
 
+def in_utc(moment: datetime) -> datetime:
+    """SQLite drops a time's zone, and PostgreSQL takes a time without one to be in the server's."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def iso_time(moment: datetime) -> str:
-    # SQLite gives the time back without its zone.
-    return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat(timespec="seconds")
+    return in_utc(moment).isoformat(timespec="seconds")
 
 
 def iso_seconds(seconds: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from triage.domain.places import Place
-from triage.domain.report import ReportState
+from triage.domain.report import SITES, ReportState
 from triage.domain.runs import Outcome
 from triage.store.cells import cells, facets
 from triage.store.database import Row
@@ -13,7 +13,7 @@ from triage.store.tables import bugs, claims, environments, filings, reports, ve
 
 _TELLING = [outcome for outcome in Outcome if outcome.says_something]
 _STEADY_FAILURES = [outcome for outcome in Outcome if outcome.fails and outcome is not Outcome.FLAKY]
-_FROM_A_SITE = sa.or_(*(reports.c.key.like(f"{site}:%") for site in ("discuz", "discourse", "github")))
+_FROM_A_SITE = sa.or_(*(reports.c.key.like(f"{site}:%") for site in SITES))
 
 
 def known_places(connection: sa.Connection) -> list[Place]:

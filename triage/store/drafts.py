@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from triage.domain.report import NOT_POSTED, SITES
 from triage.errors import InputError
 from triage.store.database import Row, insert, iso_seconds, now
 from triage.store.tables import filings, metadata, posts, reports
-
-Document = dict[str, Any]
+from triage.store.verdicts import Document
 
 
 class DraftState(StrEnum):
@@ -55,6 +55,7 @@ drafts = sa.Table(
     sa.Column("drafted_at", sa.Double, nullable=False),
 )
 
+FROM_A_PERSON = sa.and_(*(reports.c.key.not_like(f"{origin}:%") for origin in NOT_POSTED))
 _WITH_THREAD = sa.select(drafts, reports.c.key, reports.c.source, reports.c.title).join(reports)
 
 
@@ -104,7 +105,7 @@ def threads_of(connection: sa.Connection, bug_ids: Sequence[int]) -> Sequence[Ro
     """The reports of these bugs that a customer wrote: `bug_id`, `report_id`, `key`, `state`, and how many `posts`."""
     count = sa.select(sa.func.count()).where(posts.c.report_id == reports.c.id).scalar_subquery()
     columns = filings.c.bug_id, filings.c.report_id, reports.c.key, reports.c.state, count.label("posts")
-    written = reports.c.is_read & (count > 0) & reports.c.key.not_like("folder:%") & reports.c.key.not_like("probe:%")
+    written = reports.c.is_read & (count > 0) & FROM_A_PERSON
     query = sa.select(*columns).join(reports).where(filings.c.bug_id.in_(bug_ids), written)
     return connection.execute(query.distinct().order_by(filings.c.report_id, filings.c.bug_id)).all()
 
@@ -118,7 +119,7 @@ def _document(row: Row) -> Document:
     site = row.key.partition(":")[0]
     return {
         **row._asdict(),
-        "site": site if site in ("discuz", "discourse", "github") else None,
+        "site": site if site in SITES else None,
         "drafted_at": iso_seconds(row.drafted_at),
         "decided_at": row.decided_at and iso_seconds(row.decided_at),
     }

@@ -14,7 +14,7 @@ from triage.domain.report import ReportState
 from triage.domain.runs import RunnerKind, Track
 from triage.domain.status import Status
 from triage.store.cells import cells, facets
-from triage.store.drafts import DraftState, drafts
+from triage.store.drafts import FROM_A_PERSON, DraftState, drafts
 from triage.store.tables import bugs, environments, filings, likenesses, reports, verdicts
 from triage.store.verdicts import Document, documents
 
@@ -24,8 +24,6 @@ _URGENCY = (
     *(Status.NEEDS_INFO, Status.NEEDS_RUNNER, Status.NOT_REPRODUCED, Status.NOT_A_BUG),
 )
 NEEDS = ("claim", "draft", "answer", "duplicate")
-# An imported folder and a probe have nobody to answer.
-_FROM_A_PERSON = reports.c.key.not_like("folder:%") & reports.c.key.not_like("probe:%")
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def needing(connection: Connection, need: str, limit: int) -> Some:
 
 
 def written_by_people(connection: Connection, report_ids: Sequence[int]) -> set[int]:
-    return set(connection.scalars(select(reports.c.id).where(reports.c.id.in_(report_ids), _FROM_A_PERSON)))
+    return set(connection.scalars(select(reports.c.id).where(reports.c.id.in_(report_ids), FROM_A_PERSON)))
 
 
 def briefs(connection: Connection, bug_ids: Sequence[int]) -> dict[int, Any]:
@@ -149,7 +147,7 @@ def _needing(need: str) -> Select[Any]:
         return _with_facet("claim", "contradicted")
     if need == "answer":
         unanswered = reports.c.state == ReportState.UNANSWERED
-        return select(filings.c.bug_id).join(reports).where(unanswered, _FROM_A_PERSON)
+        return select(filings.c.bug_id).join(reports).where(unanswered, FROM_A_PERSON)
     if need == "draft":
         # By its report, as its bug may have been merged since.
         waiting = drafts.c.state.in_([DraftState.DRAFT, DraftState.TO_PASTE])

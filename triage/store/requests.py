@@ -9,8 +9,7 @@ import sqlalchemy as sa
 from triage.errors import InputError
 from triage.store.database import Row, insert, iso_seconds, now, storable
 from triage.store.tables import metadata
-
-Document = dict[str, Any]
+from triage.store.verdicts import Document
 
 
 class RequestState(StrEnum):

@@ -7,8 +7,7 @@ import sqlalchemy as sa
 
 from triage.store.database import Row, insert, iso_seconds, now, put, storable
 from triage.store.tables import metadata
-
-Document = dict[str, Any]
+from triage.store.verdicts import Document
 
 watches = sa.Table(
     "watches",

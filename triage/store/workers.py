@@ -1,15 +1,13 @@
 """The workers' heartbeats, and what has gone wrong lately."""
 
 from collections.abc import Collection
-from typing import Any
 
 import sqlalchemy as sa
 
 from triage.store.database import iso_seconds, now, put, storable
 from triage.store.jobs import queue_sizes
 from triage.store.tables import metadata
-
-Document = dict[str, Any]
+from triage.store.verdicts import Document
 
 # One row for each process.
 workers = sa.Table(

@@ -16,7 +16,7 @@ from triage.store.database import Database, DatabaseUnavailable
 from triage.store.verdicts import bugs_without_verdict
 from triage.web.access import Access, Guard
 from triage.web.routes import api, bug, edits, home, matrix, release, reports, requests, runners
-from triage.web.visit import STATIC, visit_of
+from triage.web.visit import STATIC, PageVisit
 from triage.workflows.verdicts import refresh
 
 
@@ -50,6 +50,6 @@ def _explain(request: Request, error: Exception) -> Response:
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, status, headers)
     told = "" if message == HTTPStatus(status).phrase else message
-    response = visit_of(request).page("error.html", status, status=status, message=told)
+    response = PageVisit(request).page("error.html", status, status=status, message=told)
     response.headers.update(headers)
     return response

@@ -9,6 +9,7 @@ from triage.domain.report import ClaimKind
 from triage.domain.runs import RunnerKind, Track
 from triage.store.listing import Position
 from triage.store.verdicts import Document
+from triage.web.sentences import product_of
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,11 @@ def track_of(place: Document) -> Track:
 
 
 def grid_of(bug: Document, track: Track, reproducers: Iterable[Document]) -> Grid:
-    lines = [
-        (
-            each,
-            {
-                Position(cell["version"], cell["driver"] or ""): cell
-                for cell in each["history"]
-                if (cell["toolkit"], cell["runner"], cell["chip"]) == track
-            },
-        )
-        for each in reproducers
-    ]
+    def cells_of(reproducer: Document) -> dict[Position, Document]:
+        on_track = (cell for cell in reproducer["history"] if track_of(cell) == track)
+        return {Position(cell["version"], cell["driver"] or ""): cell for cell in on_track}
+
+    lines = [(each, cells_of(each)) for each in reproducers]
     verdict = next((each for each in bug["tracks"] if track_of(each) == track), None)
     return Grid(bug, track, lines, _said_of(bug, track.product), verdict)
 
@@ -60,7 +55,7 @@ def _said_of(bug: Document, product: str) -> dict[str, list[Document]]:
             said[claim["version"]].append(claim)
     for report in bug["reports"]:
         version = report["version"]
-        its_own = version and (report["toolkit"] or report["assumed_toolkit"]) == product
+        its_own = version and product_of(report) == product
         if its_own and not any(claim["kind"] == ClaimKind.FAILS for claim in said[version]):
             # A report on a version says that it fails there.
             unsaid = {"check": None, "quote": "", "route": None, "needs_driver": False}

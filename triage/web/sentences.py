@@ -20,7 +20,7 @@ def verdict_sentence(_: Gettext, bug: Document, track: Document | None = None) -
         return _("There is no reproducer yet: the poster has to send more.")
     if track is None:
         return _what_is_lacking(_, bug)
-    originals = [each for each in bug["reproducers"] if each["role"] == "original"]
+    originals = originals_of(bug)
     histories = [cells for each in originals if (cells := _telling(each, track))]
     if status == Status.NOT_REPRODUCED:
         return _not_reproduced(_, originals, [cell for cells in histories for cell in cells])
@@ -62,7 +62,7 @@ def _not_reproduced(_: Gettext, originals: list[Document], cells: list[Document]
 
 def _what_is_lacking(_: Gettext, bug: Document) -> str:
     products = products_of(bug)
-    cells = [cell for each in bug["reproducers"] if each["role"] == "original" for cell in each["history"]]
+    cells = [cell for each in originals_of(bug) for cell in each["history"]]
     own = [cell for cell in cells if cell["toolkit"] in products]
     if not own:
         return _("Not run on %(product)s, where it was reported.") % {"product": _(", ").join(products)}
@@ -75,29 +75,37 @@ def _what_is_lacking(_: Gettext, bug: Document) -> str:
 
 def products_of(bug: Document) -> list[str]:
     """Those that it was reported on."""
-    return sorted({report["toolkit"] or report["assumed_toolkit"] for report in bug["reports"]})
+    return sorted(set(map(product_of, bug["reports"])))
+
+
+def product_of(report: Document) -> str:
+    return str(report["toolkit"] or report["assumed_toolkit"])
+
+
+def originals_of(bug: Document) -> list[Document]:
+    return [each for each in bug["reproducers"] if each["role"] == "original"]
 
 
 def label_of(_: Gettext, place: Document) -> str:
     return _("%(version)s with driver %(driver)s") % place if place["driver"] else str(place["version"])
 
 
-def is_on(cell: Document, track: Document) -> bool:
+def _is_on(cell: Document, track: Document) -> bool:
     return all(cell[key] == track[key] for key in ("toolkit", "runner", "chip"))
 
 
-def position_of(cell: Document) -> tuple[object, ...]:
+def _position_of(cell: Document) -> tuple[object, ...]:
     return version_key(cell["version"]), version_key(cell["driver"])
 
 
 def _telling(reproducer: Document, track: Document) -> list[Document]:
-    return [cell for cell in reproducer["history"] if is_on(cell, track) and Outcome(cell["outcome"]).says_something]
+    return [cell for cell in reproducer["history"] if _is_on(cell, track) and Outcome(cell["outcome"]).says_something]
 
 
 def _last_change(kind: str, histories: Iterable[list[Document]]) -> Document | None:
     """Of several reproducers the latest counts: only from there on does it hold for them all."""
     changed = [cell for cells in histories for cell in cells if cell["change"] == kind]
-    return max(changed, key=position_of, default=None)
+    return max(changed, key=_position_of, default=None)
 
 
 def _where(_: Gettext, cell: Document) -> str:
@@ -106,7 +114,7 @@ def _where(_: Gettext, cell: Document) -> str:
 
 
 def _labels(_: Gettext, cells: list[Document]) -> str:
-    labels = list(dict.fromkeys(label_of(_, cell) for cell in sorted(cells, key=position_of)))
+    labels = list(dict.fromkeys(label_of(_, cell) for cell in sorted(cells, key=_position_of)))
     if len(labels) <= _MOST_NAMED:
         return _(", ").join(labels)
     named = _MOST_NAMED - 1

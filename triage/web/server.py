@@ -13,11 +13,10 @@ from triage.errors import InputError, TriageError
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        family, *_, address = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[
-            0
-        ]
+        found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
     except (OSError, UnicodeError):
         raise InputError(f"--host {host} names no address.") from None
+    family, *_, address = found[0]
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:

@@ -1,6 +1,5 @@
 """One request as a route sees it: who asks, in which language, and how to answer with a page."""
 
-import getpass
 import hashlib
 import re
 import secrets
@@ -16,9 +15,10 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse
 
 from triage.advise.wording import Language, ask_text
+from triage.locations import local_user
 from triage.settings import Settings
 from triage.store.actions import record_action
-from triage.store.database import Database
+from triage.store.database import Database, in_utc
 from triage.web import elsewhere, sentences, vocabulary
 from triage.web.language import LANGUAGE_COOKIE, LANGUAGES, language_of, translations
 from triage.web.workarounds import workarounds_of
@@ -37,14 +37,14 @@ PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 Name = Annotated[str, Query(max_length=300, pattern=r"^[^\x00]*$")]
 
 
-class _Visit:
+class PageVisit:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.database: Database = request.app.state.database
         self.settings: Settings = request.app.state.settings
         self.language = language_of(request)
         self.gettext = translations(self.language).gettext
-        self.user: str = request.scope.get("user") or _local_user()
+        self.user: str = request.scope.get("user") or local_user()
         self.token = request.cookies.get(_TOKEN_COOKIE) or secrets.token_urlsafe(24)
 
     def page(self, template: str, status_code: int = 200, **context: Any) -> HTMLResponse:
@@ -66,19 +66,7 @@ class _Visit:
         return "?" + urlencode([*kept, *((k, v) for k, v in changes.items() if v is not None)], safe="/")
 
 
-Visit = Annotated[_Visit, Depends(_Visit)]
-
-
-def visit_of(request: Request) -> Visit:
-    return _Visit(request)
-
-
-@cache
-def _local_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "staff"
+Visit = Annotated[PageVisit, Depends(PageVisit)]
 
 
 @cache
@@ -114,5 +102,4 @@ def _environment(language: Language) -> jinja2.Environment:
 def _moment(value: datetime | str | float) -> datetime:
     if isinstance(value, int | float):
         return datetime.fromtimestamp(value, UTC)
-    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return in_utc(datetime.fromisoformat(value) if isinstance(value, str) else value)

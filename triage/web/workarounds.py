@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from triage.store.verdicts import Document
-from triage.web.sentences import products_of
+from triage.web.sentences import originals_of, products_of
 
 
 def workarounds_of(bug: Document) -> list[Document]:
@@ -12,6 +12,5 @@ def workarounds_of(bug: Document) -> list[Document]:
     for each in bug["workarounds"]:
         if each["toolkit"] in products_of(bug):
             alike[each["summary"], *each["passes_on"]].append(each)
-    originals = [each for each in bug["reproducers"] if each["role"] == "original"]
-    failing = sum(any(cell["failures"] and cell["shows_bug"] for cell in each["history"]) for each in originals)
+    failing = sum(any(cell["failures"] and cell["shows_bug"] for cell in each["history"]) for each in originals_of(bug))
     return [{**same[0], "tried": len(same), "originals": failing} for same in alike.values()]

@@ -48,6 +48,7 @@ class Chores:
         self._stopping = True
         if self._installer:
             self._installer.terminate()
+        # A look for releases that is cut short leaves nothing half done.
         for name in self._threads.keys() - {"looking"}:
             self._threads[name].join(grace)
 
@@ -67,15 +68,8 @@ class Chores:
 
     def _run_installer(self, toolkit: str, source: str | None) -> None:
         """As a process of its own, which can be stopped at any point."""
-        command = [
-            sys.executable,
-            "-m",
-            "triage",
-            "toolkit",
-            "install",
-            toolkit,
-            *(["--from", source] if source else []),
-        ]
+        origin = ["--from", source] if source else []
+        command = [sys.executable, "-m", "triage", "toolkit", "install", toolkit, *origin]
         self._installer = installer = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

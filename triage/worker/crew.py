@@ -27,6 +27,7 @@ _T = TypeVar("_T")
 # A job that has been begun this often and never ended may be what kills its workers.
 _MAX_STARTS = 5
 _DATABASE_RETRY_SECONDS = 1
+_FAULTS_TOLD = 5
 
 
 class Crew:
@@ -132,9 +133,10 @@ class Crew:
                 raise
 
     def _record_failure(self, connection: Connection, job: Job, message: str) -> None:
+        """Only by the worker that still holds the job."""
         retry_after = self._settings.retry_after
         if job.request_id or is_lane(job.queue):
-            # What it was for keeps the record, and the planner goes by that.
+            # The job ends. Its request, or its bugs' reviews, say whether and when there is another try.
             if not jobs.finish_job(connection, job):
                 return
             if job.kind == "add" and job.request_id:
@@ -170,7 +172,7 @@ class Crew:
 def _record_end(connection: Connection, job: Job, done: Done) -> None:
     if not jobs.finish_job(connection, job):
         return
-    faults = " ".join(list(dict.fromkeys(done.faults))[:5])
+    faults = " ".join(list(dict.fromkeys(done.faults))[:_FAULTS_TOLD])
     if job.request_id and job.kind == "add":
         requests.finish_request(connection, job.request_id, done.facts, faults)
     elif job.request_id:
@@ -186,7 +188,7 @@ def _add_to_rerun(connection: Connection, request_id: int, done: Done) -> None:
     if result := requests.load_request(connection, request_id)["result"]:
         result["runs"] += done.facts["runs"]
         result["changed"] += done.facts["changed"]
-        result["faults"] = list(dict.fromkeys([*result.get("faults", ()), *done.faults]))[:5]
+        result["faults"] = list(dict.fromkeys([*result.get("faults", ()), *done.faults]))[:_FAULTS_TOLD]
         requests.note_progress(connection, request_id, f"{result['runs']} runs so far", result)
 
 

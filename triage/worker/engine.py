@@ -62,10 +62,14 @@ class Engine:
             self._queues.add(queue)
         # `listen_queues` cannot be called after the launch, and a new release brings a new queue. DBOS reads this
         # list every second. It goes on with a queue that has left it, whose jobs the worker then hands back.
+        # The attribute is private, so DBOS's version is pinned and tests/worker/test_engine.py checks it.
         _get_dbos_instance()._listening_queues = list(queues)
 
     def reconcile(self, queued: Callable[[], Sequence[Job]], living: Callable[[], set[str] | None]) -> None:
-        """Has a ticket under way for each job, and takes back those of the dead. Both are asked for last of all."""
+        """Has a ticket under way for each job, and takes back those of the dead.
+
+        `queued` and `living` are called after the tickets are listed, so that their answers are the newer.
+        """
         tickets = DBOS.list_workflows(load_input=False, load_output=False)
         pending = {each.workflow_id: each.executor_id or "" for each in tickets if each.status == "PENDING"}
         under_way = {each.workflow_id for each in tickets if each.status in ("ENQUEUED", "PENDING")}

@@ -16,16 +16,17 @@ from triage.workflows.digests import expect_digests, write_digests
 _SETTLING_FACTOR = 4
 # A digest waits for bugs whose runs went wrong, but for no more than this many tries.
 _TRIES_BEFORE_A_DIGEST = 3
-# Of its time, a worker spends at most about one part in this many on looking for work that may not be there.
+# Planning reads every bug's stamp. Between two plannings a worker rests this many times as long as the last one took.
 _REST_FACTOR = 50
 _REST_FACTOR_AFTER_A_CHANGE = 4
-_LONGEST_REST = 30
+_LONGEST_REST_SECONDS = 30
 
 
 @dataclass
 class _Backlog:
-    # Bugs that no job has, newest first.
+    # Bugs that are new to the lane or have changed, newest first. No job has them, nor those below.
     unseen: list[int] = field(default_factory=list)
+    # Those that have had their first look, and are still to be settled.
     looked_at: list[int] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     # Some bug is left out for now.
@@ -46,10 +47,12 @@ class LanePlanner:
         """Sooner if there are signs of a change, and at once if a lane may have run dry."""
         dry = {lane.queue for lane in lanes} - busy_queues
         with self._database.read() as connection:
-            marks = reviews.high_water_marks(connection)
-        signs = [(lane.queue, lane.offer) for lane in lanes], dry, marks[1:], marks[0] if dry else None
-        rest = self._took * (_REST_FACTOR if signs == self._signs else _REST_FACTOR_AFTER_A_CHANGE * (not dry))
-        if time.monotonic() - self._planned_at < min(rest, _LONGEST_REST):
+            last_run, *last_filed = reviews.high_water_marks(connection)
+        # While every lane is busy, new runs are only the work going on.
+        signs = [(lane.queue, lane.offer) for lane in lanes], dry, last_filed, last_run if dry else None
+        after_a_change = 0 if dry else _REST_FACTOR_AFTER_A_CHANGE
+        factor = _REST_FACTOR if signs == self._signs else after_a_change
+        if time.monotonic() - self._planned_at < min(self._took * factor, _LONGEST_REST_SECONDS):
             return []
         self._signs = signs
         return self.plan(lanes)
@@ -78,6 +81,7 @@ class LanePlanner:
         return digests
 
     def _batches(self, backlog: _Backlog) -> list[tuple[str, Priority, list[int]]]:
+        """A few new bugs are settled at once. Many get a first look each, and are settled afterwards."""
         small, large = self._batch_size, self._batch_size * _SETTLING_FACTOR
         if len(backlog.unseen) > small:
             first = [("look", Priority.FIRST_LOOK, batch) for batch in _split(backlog.unseen, small)]

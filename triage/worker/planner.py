@@ -13,12 +13,13 @@ from triage.store.drafts import DraftState, list_drafts
 from triage.store.jobs import offer_job, outline, taken_keys
 from triage.store.merges import root_of
 from triage.store.reports import unread_report_ids
-from triage.store.requests import Document, RequestState
+from triage.store.requests import RequestState
 from triage.store.reviews import last_run_id
 from triage.store.schedule import begin_chore, seconds_since
+from triage.store.verdicts import Document
 from triage.store.watches import load_watches
 from triage.store.workers import queues_by_worker
-from triage.worker.queues import FORUMS, Capabilities, Priority, is_lane
+from triage.worker.queues import FORUMS, NO_TOOLKIT, Capabilities, Priority, is_lane
 from triage.workflows.watching import chore_of
 
 
@@ -39,7 +40,10 @@ class Schedule:
         self._begun: set[str] | None = set() if once else None
 
     def is_due(self, name: str, every: float, since: dict[str, float]) -> bool:
-        return bool(every) and name not in (self._begun or ()) and not 0 <= since.get(name, every) < every
+        if not every or name in (self._begun or ()):
+            return False
+        # A start that lies in the future means that the clock was set back.
+        return name not in since or since[name] >= every or since[name] < 0
 
     def begin(self, connection: Connection, name: str) -> None:
         begin_chore(connection, name)
@@ -90,7 +94,7 @@ class Planner:
             if self._schedule.is_due(chore_of(watch.id), settings.watch_every, since):
                 yield _Wanted(chore_of(watch.id), "poll", FORUMS, Priority.FRESH, {"watch": watch.id})
         for lane in (lane for lane in can.lanes if lane.board):
-            intervals = filter(None, [settings.driver_every, settings.retry_after * lane.is_in_doubt])
+            intervals = filter(None, [settings.driver_every, settings.retry_after if lane.is_in_doubt else 0])
             if self._schedule.is_due(key := f"check {lane.queue}", min(intervals, default=0), since):
                 yield _Wanted(key, "check", lane.queue, Priority.BOARD_CHECK, {})
 
@@ -105,7 +109,7 @@ class Planner:
         one = request["arguments"]["bug"]
         chosen: Sequence[int] = [root_of(connection, one)] if one else bug_ids(connection)
         queues = {queue for each in queues_by_worker(connection).values() for queue in each if is_lane(queue)}
-        if not (queues := {queue for queue in queues if not queue.endswith("no-toolkit")}):
+        if not (queues := {queue for queue in queues if not queue.endswith(NO_TOOLKIT)}):
             requests.finish_request(connection, request["id"], None, "No running worker has a toolkit to run it on.")
             return
         size, priority = self._settings.batch_size, Priority.ASKED if one else Priority.ASKED_IN_BULK

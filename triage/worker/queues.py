@@ -16,6 +16,8 @@ from triage.store.boards import load_boards, load_health
 
 FORUMS = "forums"
 ALL_BOARDS = "*"
+# In a queue's name, in place of its toolkits.
+NO_TOOLKIT = "no-toolkit"
 
 
 class Priority(IntEnum):
@@ -43,6 +45,7 @@ class Lane:
 
     @property
     def offer(self) -> str:
+        """A digest of its builds. When it changes, every bug needs another look."""
         return _short(sorted(f"{place} {build}" for place, build in self.builds.items()))
 
     @property
@@ -59,7 +62,7 @@ class Capabilities:
 
     @property
     def posts_queue(self) -> str | None:
-        return None if self.products is None else f"posts/{'+'.join(self.products) or 'no-toolkit'}"
+        return None if self.products is None else f"posts/{'+'.join(self.products) or NO_TOOLKIT}"
 
     @property
     def queues(self) -> list[str]:
@@ -106,7 +109,7 @@ def _board_lane(connection: Connection, board: Board, installed: Sequence[Instal
 def _name_of(installed: Sequence[Installation]) -> str:
     """Workers share a queue if their toolkits are built alike, as only then do their runs count for each other."""
     if not installed:
-        return "no-toolkit"
+        return NO_TOOLKIT
     return f"{installed[-1].toolkit.version}-{_short(each.build + str(each.toolkit) for each in installed)[:8]}"
 
 

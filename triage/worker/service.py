@@ -32,6 +32,8 @@ _SECONDS_BETWEEN_PASSES = 1
 _UPKEEP_SECONDS = 3600
 # A job gets this long to stop by itself, and as long again when it is made to.
 _GRACE_SECONDS = 2
+# A worker that ends without having signed off is listed as dead, so a busy database gets some time.
+_SIGN_OFF_SECONDS = 6
 # Enough for a database server to restart. A wrong address or password looks the same, and must end in an error.
 _PATIENCE_AT_START_SECONDS = 120
 
@@ -83,8 +85,9 @@ class Worker:
         # With SQLite there is one machine, so every board is its own.
         boards = named or ([ALL_BOARDS] if sqlite_file(self._lab.locations.database_url) else [])
         with self._database.read() as connection:
-            for name in sorted(set(boards) - {ALL_BOARDS, *(board.name for board in load_boards(connection))}):
-                raise no_such_board(name)
+            known = {board.name for board in load_boards(connection)}
+        if unknown := set(boards) - known - {ALL_BOARDS}:
+            raise no_such_board(min(unknown))
         if self._options.boards_only and not boards:
             raise InputError("--boards-only needs the boards of this machine: --board NAME, or worker_boards.")
         return boards
@@ -187,10 +190,10 @@ class Worker:
             with suppress(DatabaseUnavailable):
                 self._presence.leave()
 
-        # Nothing here is needed for the work to go on, so none of it is waited for long.
+        # On a thread, since the database may never answer. The work goes on without it.
         farewell = threading.Thread(target=sign_off, daemon=True)
         farewell.start()
-        farewell.join(_GRACE_SECONDS)
+        farewell.join(_SIGN_OFF_SECONDS)
         log.info("worker stopped")
 
 

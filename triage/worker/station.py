@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection
-
 from triage.locations import Locations
 from triage.progress import Advance
 from triage.store.database import Database, DatabaseUnavailable
@@ -19,6 +17,7 @@ from triage.workflows.lab import Lab
 # Each warm parent holds about half a gigabyte.
 _IDLE_SECONDS = 60
 _PROGRESS_SECONDS = 1
+_GIVING_WAY_SECONDS = 0.1
 
 
 class Interrupted(BaseException):
@@ -73,11 +72,12 @@ class Station:
             self.close()
         if self._lab is None:
             self._lab, self._version = Lab(self._locations, _JobProgress(self, self._database), self._cleanup), version
-            self._lab.database = _FencedDatabase(self, self._database)
+            self._lab.database = self._database.guarded_by(self._refuse_if_fenced)
         return self._lab
 
     def note_fault(self) -> None:
         """A lab remembers that a runner is broken. That spares the next jobs, but a retry needs a new lab."""
+        # Half, so that it is gone by the time of the first retry.
         self._good_until = self._good_until or time.monotonic() + self._retry_after / 2
 
     def close_if_idle(self) -> None:
@@ -91,18 +91,9 @@ class Station:
         cleanup, self._cleanup, self._lab, self._good_until = self._cleanup, ExitStack(), None, None
         cleanup.close()
 
-
-class _FencedDatabase(Database):
-    def __init__(self, station: Station, shared: Database) -> None:
-        vars(self).update(vars(shared))
-        self._station = station
-
-    @contextmanager
-    def write(self, alone: bool = True) -> Iterator[Connection]:
-        if self._station.stint and self._station.stint.is_fenced:
+    def _refuse_if_fenced(self) -> None:
+        if self.stint and self.stint.is_fenced:
             raise Interrupted
-        with super().write(alone) as connection:
-            yield connection
 
 
 class _JobProgress(LogProgress):
@@ -120,9 +111,10 @@ class _JobProgress(LogProgress):
     def _tell(self, text: str, at_once: bool = False) -> None:
         if (stint := self._station.stint) is None:
             return
+        # Raises if the job has been cancelled.
         stint.pause(0)
         while stint.gives_way():
-            stint.pause(0.1)
+            stint.pause(_GIVING_WAY_SECONDS)
         stint.doing = text
         if stint.job.request_id and (at_once or time.monotonic() - self._told_at > _PROGRESS_SECONDS):
             self._told_at = time.monotonic()

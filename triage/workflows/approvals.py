@@ -5,12 +5,12 @@ from sqlalchemy import Connection
 from triage.domain.report import ReportState
 from triage.errors import InputError
 from triage.store.database import Database, now, storable
-from triage.store.drafts import UNSENT, Document, DraftState, load_draft, update_draft
+from triage.store.drafts import UNSENT, DraftState, load_draft, update_draft
 from triage.store.filings import filed_under
 from triage.store.merges import root_of
 from triage.store.reports import set_state
 from triage.store.reviews import review_again
-from triage.store.verdicts import documents
+from triage.store.verdicts import Document, documents
 from triage.workflows.verdicts import refresh_in
 
 SITES_POSTED_TO = ("github", "discourse")

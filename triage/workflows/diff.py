@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -21,6 +22,18 @@ UNCONFIRMED = "unconfirmed"
 # No change, however often it is run: the two are not on one track, or the model only stands in for the bug's.
 DIFFERS = "differs"
 KINDS = (ChangeKind.REGRESSED, ChangeKind.FIXED, ChangeKind.CHANGED, UNCONFIRMED, DIFFERS)
+
+
+class _Difference(NamedTuple):
+    """Sorts as the rows are shown."""
+
+    # Its place in KINDS.
+    rank: int
+    bug: int
+    reproducer: str
+    # Which of the compared pairs of environments it is in.
+    pair: int
+    row: Row
 
 
 def compare(
@@ -41,20 +54,13 @@ def compare(
         in_order = old.precedes(new)
         for row in differences.differing_pairs(connection, old, new, in_full=window is None):
             if kind := _kind(row, in_order):
-                found.append((KINDS.index(kind), row[0], row[1], pair, row))
+                found.append(_Difference(KINDS.index(kind), row[0], row[1], pair, row))
     found.sort()
-    counts = Counter(KINDS[each[0]] for each in found)
-    shown = [each for each in found if of_kind in ("", KINDS[each[0]])][window] if window else found
-    in_full = {
-        (row[0], row[1], pair): row
-        for pair, (old, new) in enumerate(pairs if window else ())
-        for row in differences.differing_pairs(connection, old, new, bug_ids=[each[1] for each in shown])
-    }
-    rows = [
-        _row(full, KINDS[kind], pairs[pair][1])
-        for kind, bug, reproducer, pair, row in shown
-        if (full := in_full.get((bug, reproducer, pair)) if window else row)
-    ]
+    counts = Counter(KINDS[each.rank] for each in found)
+    shown = found
+    if window:
+        shown = _in_full(connection, [each for each in found if of_kind in ("", KINDS[each.rank])][window], pairs)
+    rows = [_row(each.row, KINDS[each.rank], pairs[each.pair][1]) for each in shown]
     contradicted = _contradicted(connection, after)
     return {
         "before": _place(before),
@@ -63,8 +69,18 @@ def compare(
         "counts": {**{kind: counts[kind] for kind in KINDS}, "same": compared - len(found), "not_compared": one_sided},
         "rows": rows,
         "contradicted": contradicted,
-        "awaiting": _awaiting(connection, {*(each[1] for each in found), *(each["bug"] for each in contradicted)}),
+        "awaiting": _awaiting(connection, {*(each.bug for each in found), *(each["bug"] for each in contradicted)}),
     }
+
+
+def _in_full(connection: Connection, some: list[_Difference], pairs: list[tuple[Place, Place]]) -> list[_Difference]:
+    """With titles and signatures. One that a run has taken away since it was counted is left out."""
+    rows = {
+        (row[0], row[1], pair): row
+        for pair, (old, new) in enumerate(pairs)
+        for row in differences.differing_pairs(connection, old, new, bug_ids=[each.bug for each in some])
+    }
+    return [each._replace(row=row) for each in some if (row := rows.get((each.bug, each.reproducer, each.pair)))]
 
 
 def _pairs(before: Place, after: Place, known: list[Place]) -> list[tuple[Place, Place]]:

@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from triage.domain.report import ReportState
 from triage.domain.status import Status
 from triage.store.database import Database, Row, storable
-from triage.store.drafts import UNSENT, Document, DraftState, drafts_for_reports, save_draft, threads_of, update_draft
+from triage.store.drafts import UNSENT, DraftState, drafts_for_reports, save_draft, threads_of, update_draft
 from triage.store.merges import root_of
-from triage.store.verdicts import documents
+from triage.store.verdicts import Document, documents
 from triage.workflows.approvals import verdict_in_short
 from triage.workflows.reply import draft_reply
 

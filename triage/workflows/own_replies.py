@@ -7,7 +7,8 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from triage.domain.report import Report
-from triage.store.drafts import Document, DraftState, replies_given_in
+from triage.store.drafts import DraftState, replies_given_in
+from triage.store.verdicts import Document
 
 _MARKUP = re.compile(r"\[/?[a-z*]+(?:=[^\]]*)?\]|https?://\S+|^```\w*", re.MULTILINE)
 _WORDS = re.compile(r"[a-z0-9]+|[^\W_]")

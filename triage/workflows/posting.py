@@ -10,8 +10,9 @@ from triage.sources.addresses import thread_address
 from triage.sources.client import SiteClient
 from triage.sources.remote import site_of
 from triage.store.database import DatabaseUnavailable, storable
-from triage.store.drafts import Document, DraftState, load_draft, update_draft
+from triage.store.drafts import DraftState, load_draft, update_draft
 from triage.store.merges import root_of
+from triage.store.verdicts import Document
 from triage.workflows.approvals import is_current, record_posted
 from triage.workflows.drafting import draft_replies
 from triage.workflows.lab import Lab

@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 
 from triage.advise.markup import Markup
 from triage.advise.wording import Language
-from triage.domain.products import PRODUCTS, chip_for
-from triage.domain.runs import RunnerKind, Track
+from triage.domain.products import PRODUCTS
+from triage.domain.report import Reported
 from triage.errors import InputError
 from triage.store import evidence, listing
 from triage.store.actions import last_actions
@@ -24,6 +24,7 @@ from triage.store.verdicts import Document, documents
 from triage.web.exhibits import describe, exhibits_of
 from triage.web.forms import Fields
 from triage.web.grid import Grid, grid_of, positions_for, track_of
+from triage.web.sentences import product_of
 from triage.web.visit import Name, Number, PageNumber, Visit
 from triage.workflows.approvals import SITES_POSTED_TO
 from triage.workflows.export import export_files
@@ -116,13 +117,12 @@ def _grids(bug: Document) -> list[Grid]:
     """The track that decides its status comes first."""
     reproducers = bug["reproducers"] + bug["controls"]
     run_on = {track_of(cell) for each in reproducers for cell in each["history"]}
-    told_of = {report["toolkit"] or report["assumed_toolkit"]: report for report in bug["reports"]}
+    told_of = {product_of(report): report for report in bug["reports"]}
+    run_products = {track.product for track in run_on}
     never_run = {
-        Track(
-            product, RunnerKind.BOARD if told["needs_board"] else RunnerKind.SIMULATOR, chip_for(product, told["chip"])
-        )
+        Reported(product, chip=told["chip"], needs_board=told["needs_board"]).track
         for product, told in told_of.items()
-        if product not in {track.product for track in run_on}
+        if product not in run_products
     }
     home = bug["track"] and track_of(bug["track"])
     tracks = sorted(run_on | never_run, key=lambda track: (track != home, track.product not in told_of, track))

@@ -11,6 +11,7 @@ from triage.errors import InputError
 from triage.store import listing
 from triage.store.listing import Filter
 from triage.web.grid import grid_of, positions_for
+from triage.web.sentences import originals_of
 from triage.web.visit import Name, PageNumber, Visit
 from triage.workflows.verdicts import operator_facet
 
@@ -51,11 +52,7 @@ def matrix(visit: Visit, wanted: Wanted, page: PageNumber = 1) -> Response:
         choices = listing.facet_values(connection, ("operator", "chip", "version"))
         offset = (page - 1) * _PER_PAGE
         bugs = listing.list_bugs(connection, replace(wanted, track=track), offset, _PER_PAGE, by_urgency=True)
-    grids = [
-        grid_of(bug, track, (each for each in bug["reproducers"] if each["role"] == "original"))
-        for bug in bugs
-        if track
-    ]
+    grids = [grid_of(bug, track, originals_of(bug)) for bug in bugs] if track else []
     choices = {kind: sorted(filter(None, {*values, getattr(wanted, kind)})) for kind, values in choices.items()}
     choices["version"].sort(key=version_key, reverse=True)
     return visit.page(

@@ -7,7 +7,7 @@ from triage.domain.boards import driver_of
 from triage.domain.products import Toolkit
 from triage.store import listing
 from triage.store.actions import last_actions
-from triage.store.boards import board_health, load_boards
+from triage.store.boards import load_boards, load_health
 from triage.store.requests import list_requests
 from triage.store.verdicts import Document
 from triage.store.workers import service_status
@@ -19,13 +19,12 @@ _LATEST = 15
 
 def boards_of(connection: Connection) -> list[Document]:
     """Without how they are reached."""
-    checks = connection.execute(board_health.select().order_by(board_health.c.toolkit)).all()
     boards = []
     for board in load_boards(connection):
-        own = [check for check in checks if check.board == board.name]
-        drivers = {driver_of(Toolkit.parse(check.toolkit).product, check.versions) for check in own}
-        faults = {check.toolkit: check.fault for check in own if check.fault}
-        facts = {"name": board.name, "chip": board.chip, "link": board.link, "checked": bool(own)}
+        checks = load_health(connection, board.name)
+        drivers = {driver_of(Toolkit.parse(toolkit).product, check.versions) for toolkit, check in checks.items()}
+        faults = {toolkit: check.fault for toolkit, check in checks.items() if check.fault}
+        facts = {"name": board.name, "chip": board.chip, "link": board.link, "checked": bool(checks)}
         boards.append({**facts, "drivers": sorted(filter(None, drivers)), "faults": faults})
     return boards
 
