@@ -5,14 +5,16 @@ from pathlib import Path
 
 import platformdirs
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.support import mishaps, postgres
 from tests.support.desk import Desk
 from tests.support.needs import lacking
 
 # Seeded, and with no deadline: a slow machine must not fail a test.
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 settings.load_profile("seeded")
 
 # A job in a shell's background ignores Ctrl-C, and so would every command that the tests interrupt.

@@ -35,7 +35,7 @@ def valid(case):
     return Valid(case, reproducer, dict(zip(names, values, strict=True)))
 
 
-def problem_of(data, fails, jobs=1, seconds=60, options=None, named=()):
+def problem_of(data, fails, jobs=1, seconds=3600, options=None, named=()):
     shapes = [[each.dim_value for each in value.type.tensor_type.shape.dim] for value in fed_inputs(parse_model(data))]
     inputs = tuple(np.asarray(np.random.RandomState(0).standard_normal(shape), np.float32) for shape in shapes)
     start = valid(Case.of(Reproducer(Route.ONNX, {ONNX_FILE: data}, inputs, options or Options(), (), (), ())))

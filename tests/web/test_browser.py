@@ -1,9 +1,6 @@
 """The page as staff use it: Chromium, `triage serve`, `triage worker` and real toolkits."""
 
-import os
 import shutil
-import subprocess
-import sys
 import zipfile
 from contextlib import contextmanager
 
@@ -12,7 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.casebook import file_bug
 from tests.support.desk import EXAMPLES, ROOT
+from tests.support.needs import lacking
 from tests.support.status_page import served_by_command, serving
+from tests.support.workers import running_worker
 from triage.workflows.drafting import draft_replies
 
 CUSTOMERS_LOG = """I rknn-toolkit2 version: 2.3.2
@@ -33,7 +32,7 @@ expect.set_options(timeout=60_000)
 def chromium():
     program = shutil.which("chromium")
     if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        lacking("Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         yield browser
@@ -53,21 +52,12 @@ def opened(chromium, site, **options):
     assert faults == []
 
 
-@contextmanager
-def working(desk):
-    command = [sys.executable, "-m", "triage", "worker"]
-    with (desk.folder / "worker.log").open("w") as log:
-        worker = subprocess.Popen(command, env=desk.environment(TRIAGE_OFFLINE="1"), stdout=log, stderr=log)
-    try:
-        yield
-    finally:
-        worker.terminate()
-        worker.wait()
-
-
 def copied_reply(page, button):
+    # The page's script runs only when all of it has come.
+    page.wait_for_load_state()
     page.get_by_role("button", name=button, exact=True).click()
-    expect(page.locator("[data-copy]")).to_contain_text("✓")
+    # Unlike the tick on the button, this stays.
+    expect(page.locator("[data-copy]")).to_have_attribute("data-label", button)
     return page.evaluate("navigator.clipboard.readText()")
 
 
@@ -79,7 +69,7 @@ def test_from_a_pasted_post_to_its_verdict(chromium, desk, toolkits):
         page.get_by_label("帖子的网址或正文").fill((EXAMPLES / "upsampling-post.txt").read_text())
         page.get_by_role("button", name="添加并运行").click()
         expect(page.get_by_text("后台任务未在运行")).to_be_visible()
-        with working(desk):
+        with running_worker(desk, TRIAGE_OFFLINE="1"):
             expect(page.locator(".progress .status:is(.done, .failed)")).to_be_visible(timeout=_WORK_MS)
         expect(page.locator(".result")).to_contain_text("在 2.3.2 中已修复；2.3.0 上失败。")
         page.locator(".result a").click()
@@ -139,5 +129,6 @@ def test_filters_are_kept_in_the_address_and_forms_work(chromium, sqlite):
         page.get_by_role("textbox", name="Note").fill("Told the NPU team")
         page.get_by_role("button", name="Add note").click()
         expect(page.locator("#notes li")).to_contain_text("Told the NPU team")
+        page.wait_for_load_state()
         page.get_by_label("Language").select_option("zh")
         expect(page.locator("#reply-text")).to_contain_text("感谢反馈")

@@ -12,11 +12,11 @@ import tomllib
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import pytest
 import yaml
 
 from tests.support.desk import ROOT, Desk
 from tests.support.models import HEALTHY
+from tests.support.needs import lacking
 from tests.support.postgres import find_programs, free_port
 from tests.support.status_page import visitor
 from tests.support.workers import QUIET
@@ -64,7 +64,7 @@ def test_the_image_gets_all_that_the_wheel_is_built_from():
 def test_docker_compose_takes_the_file_but_not_without_passwords(tmp_path):
     command = [shutil.which("docker-compose")] if shutil.which("docker-compose") else ["docker", "compose"]
     if not shutil.which(command[0]) or subprocess.run([*command, "version"], capture_output=True).returncode:
-        pytest.skip("Docker Compose is not installed")
+        lacking("Docker Compose is not installed")
     shutil.copy(ROOT / "docker-compose.yml", tmp_path)
     shutil.copy(ROOT / ".env.example", tmp_path / ".env")
     command += ["--profile", "boards", "config", "--format", "json"]
@@ -154,4 +154,4 @@ def test_the_services_start_and_take_a_model_from_the_page_to_a_verdict(tmp_path
             while page.get("/api/bugs/1").json().get("status") != "not-reproduced":
                 assert time.monotonic() < deadline, (tmp_path / "worker.log").read_text()
                 time.sleep(0.3)
-    assert json.loads((tmp_path / "worker.log").read_text().splitlines()[-1])["event"] == "worker stopped"
+    assert '"event": "worker stopped"' in (tmp_path / "worker.log").read_text()

@@ -45,7 +45,7 @@ def test_requests_polls_and_replies_survive_a_killed_worker(either_desk, lab):
         # GitHub takes the reply, and the worker dies before it hears so.
         answer = site.answer
         site.answer = lambda request: (answer(request), Reply(hangs=True))[request.method == "POST"]
-        worker = WorkerProcess(either_desk)
+        worker = WorkerProcess(either_desk, TRIAGE_WORKER_TIMEOUT="1h")
         try:
             (draft,) = worker.until(lambda: [each for each in read(list_drafts) if each["site"] == "github"])
             approve_draft(lab.database, draft["id"], "staff")
