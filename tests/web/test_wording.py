@@ -6,9 +6,12 @@ from babel.messages.pofile import read_po
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.casebook import file_bug
 from tests.support.catalogue import marked_texts
+from tests.support.desk import ROOT
 from tests.support.evidence import bug, member, place, runs
 from tests.support.status_page import serving
+from triage.corpus.manifest import parse_manifest
 from triage.domain.bug import Role
 from triage.domain.claims import Check
 from triage.domain.report import ClaimKind, ReportState
@@ -16,8 +19,8 @@ from triage.domain.runs import Outcome
 from triage.domain.status import Status
 from triage.store.drafts import PENDING
 from triage.store.requests import RequestState
-from triage.web.elsewhere import translated
-from triage.web.language import CATALOGUE, translations
+from triage.web.elsewhere import TEXTS, translated
+from triage.web.language import CATALOGUE, CORPUS_CATALOGUE, translations
 from triage.web.sentences import verdict_sentence
 from triage.web.vocabulary import NAMES, SIGNS
 from triage.workflows.diff import KINDS
@@ -119,6 +122,40 @@ def test_stored_english_is_translated_where_it_is_known():
     assert translated(chinese, "Resize fails in a like way: wrong values") == "Resize 的出错方式相似：数值错误"
     assert translated(chinese, "width = 100%, from the text") == "width = 100%，取自正文"
     assert translated(chinese, "KeyError at build: %s") == "KeyError at build: %s"
+
+
+def test_each_stored_text_that_is_translated_is_still_written_somewhere():
+    sources = "".join(path.read_text() for path in (ROOT / "triage").rglob("*.py") if path.name != "elsewhere.py")
+    phrases = {phrase.strip(" ,:") for text in TEXTS for phrase in re.split(r"%\(\w+\)\w|, ", text)}
+    assert [phrase for phrase in phrases if phrase not in sources] == []
+
+
+def test_the_corpus_catalogue_has_what_the_folders_say_and_no_other():
+    said = set()
+    for path in (ROOT / "reproducers").glob("*/bug.toml"):
+        manifest = parse_manifest(path.read_text(), str(path))
+        said |= {manifest.title, manifest.description.strip()}
+        said |= {text for part in manifest.reproducers for text in (part.label, *part.assumptions)}
+    with CORPUS_CATALOGUE.open("rb") as file:
+        assert {message.id for message in read_po(file) if message.string} | {""} == said | {""}
+
+
+@pytest.mark.parametrize(
+    ("title", "chinese"),
+    [
+        ("Resize (linear): wrong values", "Resize (linear)：数值错误"),
+        ("Pad, Conv by the pytorch route: KeyError at load", "Pad, Conv（pytorch 方式）：load 阶段出现 KeyError"),
+        ("MaxPool over three dimensions aborts the build", "三维 MaxPool 导致构建中止"),
+        ("My detector: crash at night", "My detector: crash at night"),
+        ("Open", "Open"),
+    ],
+)
+def test_titles_are_translated_unless_a_person_wrote_them(sqlite, title, chinese):
+    file_bug(sqlite, title, {"2.3.2": "error"})
+    with serving(sqlite) as site:
+        for language, shown in (("en", title), ("zh", chinese)):
+            assert f'<span class="name">{shown}</span>' in site.get(f"/bugs?lang={language}").text
+        assert f'name="title" value="{title}"' in site.get("/bugs/1").text
 
 
 def test_the_language_follows_the_browser_until_one_is_chosen(sqlite):

@@ -14,6 +14,8 @@ from triage.advise.wording import Language
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
 LANGUAGE_COOKIE = "triage_lang"
 CATALOGUE = Path(__file__).with_name("locale") / "zh.po"
+# What the folders in reproducers/ say of their bugs.
+CORPUS_CATALOGUE = CATALOGUE.with_name("zh-corpus.po")
 
 
 def translatable(text: str) -> str:
@@ -22,12 +24,17 @@ def translatable(text: str) -> str:
 
 
 @cache
-def translations(language: str) -> gettext.NullTranslations:
+def translations(language: str, catalogue: Path = CATALOGUE) -> gettext.NullTranslations:
     if language == "en":
         return gettext.NullTranslations()
     compiled = io.BytesIO()
-    write_mo(compiled, read_po(io.BytesIO(CATALOGUE.read_bytes())))
+    write_mo(compiled, read_po(io.BytesIO(catalogue.read_bytes())))
     return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+
+
+def from_the_corpus(language: str, text: str) -> str:
+    """Any other text stays as it is. So does an empty one, under which gettext keeps a catalogue's header."""
+    return text and translations(language, CORPUS_CATALOGUE).gettext(text)
 
 
 def language_of(request: Request) -> Language:

@@ -20,7 +20,7 @@ from triage.settings import Settings
 from triage.store.actions import record_action
 from triage.store.database import Database, in_utc
 from triage.web import elsewhere, sentences, vocabulary
-from triage.web.language import LANGUAGE_COOKIE, LANGUAGES, language_of, translations
+from triage.web.language import LANGUAGE_COOKIE, LANGUAGES, from_the_corpus, language_of, translations
 from triage.web.workarounds import workarounds_of
 
 STATIC = Path(__file__).with_name("static")
@@ -93,7 +93,8 @@ def _environment(language: Language) -> jinja2.Environment:
         moment=_moment,
         pairs=lambda values: [(value, value) for value in values],
         shape=lambda sizes: "×".join(map(str, sizes)) or "()",
-        known=partial(elsewhere.translated, _),
+        known=lambda text: elsewhere.translated(_, from_the_corpus(language, text)),
+        titled=lambda text: elsewhere.translated_title(_, from_the_corpus(language, text)),
     )
     environment.tests["address"] = lambda text: bool(re.match(r"https?://\S+\Z", text))
     return environment
