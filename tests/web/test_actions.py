@@ -69,6 +69,8 @@ def test_a_refused_form_names_the_cause_and_keeps_what_was_typed(sqlite, staff):
         ("/add", {"text": "My post", "input_shapes": "1x3xN"}, "like 1x3x224x224"),
         ("/add", {"text": " "}, "nothing to add"),
         ("/bugs/1/edit", {"do": "correct", "title": "My title", "driver": "latest"}, "is not a version"),
+        ("/bugs/1/edit", {"do": "correct", "version": "9" * 5000}, "is not a version"),
+        ("/bugs/1/edit", {"do": "correct", "title": "\u200b"}, "cannot be empty"),
         ("/bugs/1/edit", {"do": "note", "note": "n" * 20_001}, "at most 20000"),
         ("/bugs/1/edit", {"do": "merge", "other": "77"}, "There is no bug 77"),
         ("/bugs/1/edit", {"do": "merge", "other": "9" * 30}, "is not a number"),

@@ -33,7 +33,7 @@ def texts(response, selector):
 
 def test_every_page_of_an_empty_database_and_every_bad_address(site):
     for language in ("en", "zh"):
-        for path in ("/", "/bugs", "/release", "/runners", "/add", "/api", "/search?q=conv"):
+        for path in ("/", "/bugs", "/release", "/runners", "/add", "/api", "/search?q=conv", "/bugs?version=٣"):
             assert site.get(path, headers={"accept-language": language}).status_code == 200, path
     for path in ("/bugs/1", "/bugs/0", "/bugs/x", f"/bugs/{2**64}", "/reports/1", "/runs/1/log", "/requests/1", "/x"):
         answer = site.get(path)

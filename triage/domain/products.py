@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from triage.errors import InputError
 
@@ -45,8 +45,8 @@ def version_key(version: str | None) -> Version:
     """Orders versions. A missing one, such as the simulator's driver, comes first."""
     try:
         return Version(version or "0")
-    except InvalidVersion:
-        numbers = re.match(r"\d+(\.\d+)*", version or "")
+    except ValueError:
+        numbers = re.match(r"[0-9]{1,9}(\.[0-9]{1,9})*", version or "")
         return Version(numbers.group() if numbers else "0")
 
 
@@ -83,7 +83,7 @@ class Toolkit:
         product = name.strip().lower().replace("_", "-")
         try:
             parsed = Version(version)
-        except InvalidVersion:
+        except ValueError:
             parsed = None
         if product not in PRODUCTS or parsed is None:
             raise InputError(f"{spec!r} does not name a toolkit. Write it like {TOOLKIT2}==2.3.2.")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from triage.domain.corrections import Corrections
 from triage.domain.products import PRODUCTS, full_version, product_of_chip
@@ -40,7 +40,9 @@ def edit_bug(database: Database, bug_id: int, edit: Edit) -> int:
         bug = load_bug(connection, bug_id)
         edits.correct(connection, bug.id, edit.corrections)
         if edit.title:
-            edits.set_fields(connection, bug.id, title=tidy(edit.title), title_is_final=True)
+            if not (title := " ".join(tidy(edit.title).split())):
+                raise InputError("A title cannot be empty.")
+            edits.set_fields(connection, bug.id, title=title, title_is_final=True)
         if edit.not_a_bug is not None:
             edits.set_fields(connection, bug.id, not_a_bug=edit.not_a_bug)
         if edit.note:
@@ -95,5 +97,5 @@ def _parse_claim(text: str) -> tuple[ClaimKind, str | None, bool]:
 def _version(text: str) -> str:
     try:
         return full_version(Version(text))
-    except InvalidVersion:
+    except ValueError:
         raise InputError(f"{text!r} is not a version.") from None

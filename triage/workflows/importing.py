@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from onnx import numpy_helper
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from triage.corpus.manifest import MANIFEST_FILE, Manifest, ReproducerPart, files_named_by, parse_manifest
 from triage.domain import tensors
@@ -117,7 +117,7 @@ def _in_full(version: str | None) -> str | None:
     """As environments spell it, or a claim about "2.3" would never be checked."""
     try:
         return version and full_version(Version(version))
-    except InvalidVersion:
+    except ValueError:
         return version
 
 
