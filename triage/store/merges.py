@@ -1,6 +1,6 @@
 """Merging and parting bugs, and the index by which duplicates are found."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import ColumnElement, Connection, or_, select
 
@@ -73,6 +73,22 @@ def neighbours(connection: Connection, bug_id: int, keys: Collection[str]) -> li
     own = [bug_id, *merged_under(connection, [bug_id])[bug_id]]
     parted = connection.execute(select(likenesses).where(or_(*map(_involves, own)), likenesses.c.parted)).all()
     return sorted(found - {root_of(connection, each) for row in parted for each in (row.bug_id, row.other_id)})
+
+
+def suggest(connection: Connection, bug_id: int, keys: Collection[str], reasons: Mapping[int, str | None]) -> set[int]:
+    """Stores why the bug is like each that it was compared with, or None. Returns those for which that is news."""
+    rows = connection.execute(select(likenesses).where(_involves(bug_id), ~likenesses.c.parted))
+    stored = {(other if one == bug_id else one): reason for one, other, reason, _ in rows}
+    # One that was left out for being too far down the list of neighbours keeps what it found itself.
+    if unseen := stored.keys() - reasons.keys():
+        unseen -= set(connection.scalars(select(fingerprints.c.bug_id).where(fingerprints.c.key.in_(keys))))
+    news = {other: reason for other, reason in reasons.items() if reason != stored.get(other)} | dict.fromkeys(unseen)
+    for other, reason in news.items():
+        if reason:
+            note_likeness(connection, bug_id, other, reason)
+        else:
+            connection.execute(likenesses.delete().where(_involves(bug_id), _involves(other)))
+    return set(news)
 
 
 def note_likeness(connection: Connection, one: int, other: int, reason: str, parted: bool = False) -> None:

@@ -4,39 +4,56 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from triage.domain.bug import Bug
-from triage.domain.likeness import fingerprints_of, likeness
+from triage.domain.likeness import Traits, likeness
 from triage.errors import InputError
 from triage.store import merges
-from triage.store.bugs import load_bug, load_bugs
+from triage.store.bugs import load_bugs
 from triage.store.database import Database
 from triage.workflows.verdicts import refresh_in
 
 
 def find_duplicates(connection: Connection, bug_ids: Sequence[int]) -> None:
     """Merges what is sure, notes what is likely, and refreshes every bug that either touches."""
-    touched = set(bug_ids)
-    for bug in load_bugs(connection, bug_ids):
-        if merges.root_of(connection, bug.id) == bug.id:
-            # One that an earlier turn of this loop merged something into has grown since it was loaded.
-            touched |= _settle(connection, load_bug(connection, bug.id) if len(touched) > len(bug_ids) else bug)
+    known, touched = _Known(connection), set(bug_ids)
+    for bug_id in [traits.bug.id for traits in known.of(bug_ids)]:
+        # An earlier turn of this loop may have merged it away.
+        for traits in known.of([bug_id]):
+            touched |= _settle(connection, traits, known)
     refresh_in(connection, sorted(touched))
 
 
-def _settle(connection: Connection, bug: Bug) -> set[int]:
-    touched = set(merges.forget_likenesses(connection, bug.id)) if bug.similar else set()
-    for other in load_bugs(connection, merges.neighbours(connection, bug.id, fingerprints_of(bug))):
-        found = likeness(bug, other)
-        if found is None:
-            continue
-        touched.add(other.id)
-        if found.sure and bug.not_a_bug == other.not_a_bug:
-            older, newer = sorted((bug.id, other.id))
-            touched.update(merges.forget_likenesses(connection, newer))
+class _Known:
+    """Each bug is loaded once, however many are compared with it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._traits: dict[int, Traits] = {}
+
+    def of(self, bug_ids: Sequence[int]) -> list[Traits]:
+        """Leaves out merged bugs."""
+        for bug in load_bugs(self._connection, [each for each in bug_ids if each not in self._traits]):
+            self._traits[bug.id] = Traits(bug)
+        return [self._traits[each] for each in sorted(set(bug_ids)) if each in self._traits]
+
+    def forget(self, *bug_ids: int) -> None:
+        for bug_id in bug_ids:
+            del self._traits[bug_id]
+
+
+def _settle(connection: Connection, own: Traits, known: _Known) -> set[int]:
+    """Returns the bugs of which something has changed."""
+    bug, keys, reasons = own.bug, own.fingerprints(), {}
+    neighbours = merges.neighbours(connection, bug.id, keys)
+    for other in known.of(neighbours):
+        found = likeness(own, other)
+        if found and found.sure and bug.not_a_bug == other.bug.not_a_bug:
+            older, newer = sorted((bug.id, other.bug.id))
+            likened = merges.forget_likenesses(connection, newer)
             merges.merge(connection, newer, older)
-            return touched | _settle(connection, load_bug(connection, older))
-        merges.note_likeness(connection, bug.id, other.id, found.reason)
-    return touched
+            known.forget(older, newer)
+            return {older, *likened, *_settle(connection, known.of([older])[0], known)}
+        reasons[other.bug.id] = found.reason if found else None
+    return merges.suggest(connection, bug.id, keys, reasons)
 
 
 def merge_bugs(database: Database, duplicate: int, into: int) -> int:
