@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.commands import triage
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-_LIBRARIES = "import typer, rich.console, rich.table, sqlalchemy"
+_LIBRARIES = "import typer, rich, sqlalchemy"
 _LIST_REPEATS = 21
 _MAX_LIST_RATIO, _MAX_FIRST_RESULT, _MAX_ADD = 1.5, 15, 60
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from triage.cli.output import AsJson, print_json, printable, say
-from triage.cli.reading import open_database
+from triage.cli.reading import open_verdicts
 
 commands = typer.Typer()
 
@@ -30,20 +30,12 @@ def diff(
 ) -> None:
     """Show what one release fixed and broke against another, and the claims and threads that it bears on."""
     from triage.domain.places import Place
-    from triage.store.verdicts import bugs_without_verdict
     from triage.workflows import diff_text
     from triage.workflows.diff import compare
 
     places = Place.parse(before), Place.parse(after)
-    with open_database() as database:
-        with database.read() as connection:
-            lacking = bugs_without_verdict(connection)
-        if lacking:
-            from triage.workflows.verdicts import refresh
-
-            refresh(database, lacking)
-        with database.read() as connection:
-            comparison = compare(connection, *places)
+    with open_verdicts() as database, database.read() as connection:
+        comparison = compare(connection, *places)
     if places[1].precedes(places[0]):
         say("The older of the two is taken first.")
     if as_json:

@@ -1,5 +1,6 @@
 """Where the `triage` command starts, and how it ends when it is interrupted."""
 
+import gc
 import os
 import signal
 import sys
@@ -68,3 +69,5 @@ def main() -> None:
         raise
     finally:
         interruption.stop_catching()
+        # All is closed by now. Python's last search for garbage would take a fifth of a quick command's time.
+        gc.freeze()

@@ -30,7 +30,7 @@ def list_bugs(
 
         if unknown := set(status) - set(Status):
             raise InputError(f"There is no status {unknown.pop()!r}. Choose from {', '.join(Status)}.")
-    with open_database() as database:
+    with open_verdicts() as database:
         bugs = [bug for bug in _documents(database).values() if not status or bug["status"] in status]
     _print_many(
         bugs, as_json, "None has that status." if status else "No bugs yet. Try `triage add` or `triage import`."
@@ -44,7 +44,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show one bug: its verdict, claims, reproducers and their runs."""
-    with open_database() as database:
+    with open_verdicts() as database:
         print_one(database, bug, as_json, logs)
 
 
@@ -59,8 +59,7 @@ def search(
     from triage.workflows import search as workflow
 
     text = decode_text(sys.stdin.buffer.read(), "standard input") if words == ["-"] else tidy(" ".join(words))
-    with open_database() as database:
-        _documents(database, [])
+    with open_verdicts() as database:
         _print_many(workflow.search(database, text, limit), as_json, "No bug matches.")
 
 
@@ -78,8 +77,7 @@ def reply(
     """Draft an answer to a bug's report. Nothing is posted."""
     from triage.workflows.reply import draft_reply
 
-    with open_database() as database:
-        _documents(database, [])
+    with open_verdicts() as database:
         draft = draft_reply(database, bug, report, lang, markup, newcomer)
     if as_json:
         told = {"bug": draft.bug_id, "report": draft.report_id}
@@ -127,15 +125,24 @@ def open_database() -> Iterator["Database"]:
         yield database
 
 
+@contextmanager
+def open_verdicts() -> Iterator["Database"]:
+    """The database, after rebuilding any verdicts that a migration has dropped."""
+    from triage.store.verdicts import bugs_without_verdict
+
+    with open_database() as database:
+        with database.read() as connection:
+            lacking = bugs_without_verdict(connection)
+        if lacking:
+            from triage.workflows.verdicts import refresh
+
+            refresh(database, lacking)
+        yield database
+
+
 def _documents(database: "Database", bug_ids: list[int] | None = None) -> dict[int, dict[str, Any]]:
-    from triage.store.verdicts import bugs_without_verdict, documents
+    from triage.store.verdicts import documents
 
-    with database.read() as connection:
-        lacking = bugs_without_verdict(connection)
-    if lacking:
-        from triage.workflows.verdicts import refresh
-
-        refresh(database, lacking)
     with database.read() as connection:
         return documents(connection, bug_ids)
 
