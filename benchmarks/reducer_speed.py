@@ -1,6 +1,6 @@
 """Runs `triage minimize` beside Polygraphy, whole process against whole process.
 
-    python benchmarks/reducer_speed.py [--no-peer] [--large] [MODEL.onnx:VERSION ...]
+    python -m benchmarks.reducer_speed [--no-peer] [--large] [MODEL.onnx:VERSION ...]
 
 With no model named, it takes the networks of networks.py. The releases on which they fail must be installed.
 Polygraphy is installed into a temporary folder.
@@ -15,9 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import networks
 import onnx
 from uv import find_uv_bin
+
+from benchmarks import networks
 
 CHECK = Path(__file__).resolve().with_name("peer_check.py")
 PEER = ("polygraphy==0.53.6", "onnx-graphsurgeon", "onnx", "onnxruntime", "colored")
