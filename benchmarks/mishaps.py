@@ -36,7 +36,7 @@ JOBS = {
     "install": (None, INSTALL),
 }
 # In kilobytes: from a disk that is full at once to one that lasts nearly to the end.
-ROOM = {"home": (8, 1000), "scratch": (1000, 1300), "cache": (8, 1_200_000)}
+ROOM = {"home": (8, 1000), "scratch": (1000, 2000), "cache": (8, 1_200_000)}
 # What a bug may be called while its runs are incomplete.
 PROVISIONAL = {"needs-info", "needs-runner", "open", "not-reproduced"}
 # These depend on when things happened, and on how many processes took part.
