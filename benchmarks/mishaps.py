@@ -1,7 +1,8 @@
 """Interrupts commands, fills their disks and runs them side by side, and compares the end with an undisturbed one.
 
-    python -m benchmarks.mishaps [--trials 6] [--seed 0] [start add rerun install home scratch cache together]
+    python -m benchmarks.mishaps [--trials 6] [--seed 0] [KIND...]
 
+The kinds are start, write, add, rerun and install (interrupts), home, scratch and cache (disks), and together.
 rknn-toolkit2 2.3.0 and 2.3.2 must be installed. `home`, `scratch` and `cache` mount a tmpfs, which takes root.
 """
 
@@ -21,7 +22,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from tests.support.desk import EXAMPLES, Desk
-from tests.support.mishaps import processes_in, small_disk, stored_runs
+from tests.support.mishaps import processes_in, small_disk, stored_runs, struck_command
 from tests.support.models import BILINEAR, POOL_3D
 from triage.locations import Locations
 
@@ -37,6 +38,8 @@ JOBS = {
 }
 # In kilobytes: from a disk that is full at once to one that lasts nearly to the end.
 ROOM = {"home": (8, 1000), "scratch": (1000, 2000), "cache": (8, 1_200_000)}
+# A little more than the statements with which the job "start" makes its schema and files its model.
+CHANGES = 100
 # What a bug may be called while its runs are incomplete.
 PROVISIONAL = {"needs-info", "needs-runner", "open", "not-reproduced"}
 # These depend on when things happened, and on how many processes took part.
@@ -59,8 +62,8 @@ class Trial:
         if preparation:
             self.desk.run(*preparation)
 
-    def start(self, *command):
-        words = [sys.executable, "-m", "triage", *map(str, command or self.command)]
+    def start(self, *command, program=(sys.executable, "-m", "triage")):
+        words = [*program, *map(str, command or self.command)]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         place = {"env": self.desk.environment(), "cwd": self.desk.folder, "start_new_session": True}
         return subprocess.Popen(words, text=True, **streams, **place)
@@ -152,6 +155,15 @@ def interrupt(job, root, trial, number, share):
     return f"{name} at {share:.0%}, after: {_last_line(said)}"
 
 
+def strike_in_a_write(root, trial, number, share):
+    blow, change = (signal.SIGKILL, signal.SIGINT)[number % 2], 1 + int(share * CHANGES)
+    trial.prepare("start")
+    process = trial.start(program=struck_command(blow, change))
+    trial.finish(process, 0, -blow)
+    trial.check_recovery(undisturbed(root, "start"))
+    return f"{blow.name} after change {change}" if process.returncode else None
+
+
 def fill(place, root, trial, number, share):
     job = "install" if place == "cache" else ("add", "rerun")[number // 2 % 2]
     expected, (least, most) = undisturbed(root, job), ROOM[place]
@@ -215,6 +227,7 @@ def _last_line(said):
 
 KINDS = {
     **{job: partial(interrupt, job) for job in ("start", "add", "rerun", "install")},
+    "write": strike_in_a_write,
     **{place: partial(fill, place) for place in ROOM},
     "together": together,
 }

@@ -3,8 +3,24 @@
 import os
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+_STRUCK = """
+import itertools, signal, sqlalchemy as sa
+from triage.cli.main import main
+changes = itertools.count(1)
+@sa.event.listens_for(sa.Engine, "after_cursor_execute")
+def strike(connection, cursor, statement, *_):
+    if statement.split()[0] in ("CREATE", "ALTER", "INSERT", "UPDATE", "DELETE") and next(changes) == {change}:
+        signal.raise_signal({number})
+main()"""
+
+
+def struck_command(number, change):
+    """`triage`, but it gets that signal right after its statement that makes the database's nth change."""
+    return [sys.executable, "-c", _STRUCK.format(number=int(number), change=change)]
 
 
 class CannotMount(Exception):

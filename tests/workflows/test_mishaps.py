@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from tests.support.mishaps import struck_command
 from tests.support.models import HEALTHY
 from triage.store.database import Database
 
@@ -79,6 +80,13 @@ def test_an_interrupted_statement_frees_the_database_for_the_tidying_up(tmp_path
             connection.exec_driver_sql("SELECT * FROM sqlite_master")
         with database.write() as connection:
             connection.exec_driver_sql("CREATE TABLE half (done INTEGER)")
+
+
+def test_a_first_migration_that_is_cut_short_leaves_nothing_in_the_way(desk):
+    for number in (signal.SIGKILL, signal.SIGINT):
+        done = subprocess.run([*struck_command(number, 20), "list"], env=desk.environment(), capture_output=True)
+        assert (done.returncode, done.stderr) == (-number, b"")
+    assert desk.json("list") == []
 
 
 def test_a_full_home_is_named_and_costs_nothing(desk, small_disk):
