@@ -135,3 +135,32 @@ def test_any_text_stays_text_in_markdown(text):
 def test_no_tag_survives_in_bbcode():
     assert "[" not in literal("[url=x]a[/url] [*] [B]", "bbcode")
     assert literal("disable_rules=['a'] [1, 3]", "bbcode") == "disable_rules=['a'] [1, 3]"
+
+
+def test_a_failure_of_other_releases_is_not_offered_as_the_posters():
+    subject = bug(replace(FIXED, advised=Advised(passes={LEVEL_2: frozenset([place("2.3.0")])})), version="2.3.2")
+    text = reply_to(subject)
+    assert "On your version, 2.3.2, the problem has not shown" in text
+    assert "The exact model file" in text
+    assert "We have reproduced it" not in text
+    assert "What you can do" not in text
+
+
+def test_a_workaround_says_when_it_was_not_seen_to_work_on_the_posters_version():
+    failing = member(runs("2.2.0", "error"), runs("2.3.0", "error"))
+    failing = replace(failing, advised=Advised(passes={LEVEL_2: frozenset([place("2.3.0")])}))
+    assert "not seen it work on your version, 2.2.0" in reply_to(bug(failing, version="2.2.0"))
+    assert "not seen it work" not in reply_to(bug(failing, version="2.3.0"))
+
+
+@pytest.mark.parametrize(("outcome", "lines"), [("error", 1), ("pass", 2)])
+def test_chips_with_the_same_results_share_a_line(outcome, lines):
+    text = reply_to(bug(member(runs("2.3.0", "error"), runs(place("2.3.0", chip="rk3566"), outcome))))
+    results = [line for line in text.split("\n") if "rknn-toolkit2 on the PC simulator" in line]
+    assert len(results) == lines
+    assert all(chip in "".join(results) for chip in ("rk3566", "rk3588"))
+
+
+def test_a_guessed_input_shape_is_owned_up_to():
+    assert "and used [1, 8, 4]" in reply_to(bug(replace(FIXED, assumptions=("input shape [1, 8, 4], a guess",))))
+    assert "input shape" not in reply_to(bug(replace(FIXED, assumptions=("input shape [1, 8, 4], from the text",))))

@@ -15,6 +15,10 @@ def claim_in_words(claim):
     return " ".join(filter(None, (claim.kind, claim.version, claim.route, claim.needs_driver and "driver")))
 
 
+def is_probe(entry):
+    return any("conformance case" in each or "made-up arguments" in each for each in entry.assumptions)
+
+
 @pytest.mark.parametrize("name", POSTS)
 def test_facts_claims_and_options(name):
     expected, reading = expected_of(name), read(report_of(text_of(name)))
@@ -38,7 +42,7 @@ def test_models(name, shared_lab):
     filings = take_in(shared_lab, report_of(text_of(name)), []).filings
     asks = "\n".join(ask for filing in filings for ask in filing.missing)
     models = {}
-    for entry in (entry for filing in filings for entry in filing.entries if not entry.stand_in):
+    for entry in (entry for filing in filings for entry in filing.entries if not is_probe(entry)):
         models.setdefault(entry.label, {})[entry.reproducer.route] = entry
     found = sorted(models.values(), key=lambda routes: Role.CONTROL in {each.role for each in routes.values()})
     wanted = sorted(expected.get("models", []), key=lambda model: model.get("control", False))
@@ -53,6 +57,7 @@ def test_models(name, shared_lab):
 def assert_is(entry, model):
     reproducer = entry.reproducer
     assert reproducer.input_shapes == model["inputs"]
+    assert entry.stand_in == model.get("stand_in", False)
     assert set(model["has"]) <= set(reproducer.ops)
     assert (entry.role is Role.CONTROL) == model.get("control", False)
     assert set(model.get("assumes", ())) <= set(entry.assumptions)

@@ -1,5 +1,6 @@
 """Drafts an answer to one report from its bug's document. It says only what the document holds."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +13,8 @@ Document = dict[str, Any]
 
 _TELLING = ("pass", "error", "crash", "timeout", "mismatch", "flaky")
 _WITH_A_SENTENCE = ("not-a-bug", "needs-info", "needs-runner", "not-reproduced", "flaky")
+_GUESSED_SHAPE = re.compile(r"input shape (\[[\d, ]+\]), a guess")
+_STORY = ("toolkit", "runner", "version", "driver", "outcome", "change", "shows_bug", "conversion_only")
 _MAX_OPS = 3
 _MAX_REGRESSIONS = 8
 
@@ -26,6 +29,8 @@ class Addressee:
     other_threads: Sequence[str]
     # Someone whose own report is not stored. Of `report`, only the product then counts.
     is_newcomer: bool = False
+    # Whether another report of the bug is a person's, and not an imported folder or a probe.
+    has_company: bool = True
 
 
 def fixes_in(bug: Document) -> list[Document]:
@@ -59,16 +64,23 @@ class _Draft:
         # Another customer's model is spoken of only for lack of one of this poster's, and is never named.
         self._originals = own or originals[:1]
         self._ids = {each["id"] for each in self._originals}
+        self._own_version = None if to.is_newcomer else to.report["version"]
+        cells = (cell for each in self._originals for cells in _tracks(each) for cell in cells)
+        theirs = {c["outcome"] for c in cells if (c["toolkit"], c["version"]) == (self._product, self._own_version)}
+        # What we see on other releases then neither confirms their report nor helps them.
+        self._passes_for_them = theirs == {"pass"} and bug["status"] not in _WITH_A_SENTENCE
 
     def text(self) -> str:
         sections = {
             "measured": [*self._results(), *self._remarks()],
-            "versions": list(dict.fromkeys(self._versions())),
-            "cause": list(dict.fromkeys(self._causes())),
+            "versions": list(dict.fromkeys([*self._versions(), *self._contradictions()])),
+            "cause": list(dict.fromkeys(self._causes(self._ids))),
             "workarounds": list(dict.fromkeys(self._workarounds())),
             "reported": list(dict.fromkeys(self._hearsay())),
             "send": self._asks(),
         }
+        if self._passes_for_them:
+            sections |= {"cause": list(dict.fromkeys(self._causes(()))), "workarounds": []}
         if self._bug["status"] == "not-a-bug":
             sections = {key: sections[key] for key in ("cause", "workarounds")}
         blocks = [section(self._say(key), items, self._markup) for key, items in sections.items()]
@@ -87,9 +99,10 @@ class _Draft:
             return space.join([self._say("thanks"), self._say("newcomer", bug=bug["id"]), *verdict])
         place = " ".join(filter(None, [self._product, report["version"], report["chip"]]))
         status = bug["status"] if bug["status"] in _WITH_A_SENTENCE else "reproduced"
-        sentences = [self._say("thanks"), self._say(status, place=place)]
-        if len({each["id"] for each in bug["reports"]}) > 1 and status != "not-a-bug":
-            sentences.append(self._say("known", bug=bug["id"]))
+        status = "on other versions" if self._passes_for_them else status
+        sentences = [self._say("thanks"), self._say(status, place=place, version=report["version"])]
+        if len({each["id"] for each in bug["reports"]}) > 1 and status not in ("not-a-bug", "on other versions"):
+            sentences.append(self._say("known" if self._to.has_company else "known to us", bug=bug["id"]))
             sentences += [" ".join([self._say("also at"), *self._to.other_threads])] if self._to.other_threads else []
         return space.join(sentences)
 
@@ -100,8 +113,16 @@ class _Draft:
         key = key if original["id"] in self._to.reproducer_ids else "other model"
         return self._say(key, label=original["label"], route=original["route"])
 
-    def _where(self, cell: Document) -> str:
-        return self._say(cell["runner"], chip=cell["chip"])
+    def _places(self, original: Document) -> list[tuple[list[Document], str]]:
+        """Each history with where it was seen. Chips that have the same one are named together."""
+        alike: dict[str, list[list[Document]]] = {}
+        for cells in sorted(_tracks(original), key=lambda cells: cells[0]["toolkit"] != self._product):
+            story = [[cell.get(key) for key in _STORY] + [cell["outcome"] == "flaky" and cell] for cell in cells]
+            alike.setdefault(repr(story), []).append(cells)
+        return [
+            (first, self._say(first[0]["runner"], chip=self._say(",").join(t[0]["chip"] for t in [first, *others])))
+            for first, *others in alike.values()
+        ]
 
     def _version(self, cell: Document) -> str:
         if cell.get("conversion_only"):
@@ -112,19 +133,19 @@ class _Draft:
 
     def _results(self) -> Iterator[str]:
         for original in self._originals:
-            for cells in sorted(_tracks(original), key=lambda cells: cells[0]["toolkit"] != self._product):
+            for cells, where in self._places(original):
                 parts = []
                 for outcome, group in groupby(cells, key=lambda cell: cell["outcome"]):
                     alike = list(group)
                     counts = {name: sum(cell[name] for cell in alike) for name in ("failures", "runs")}
                     versions = {"versions": self._say(",").join(map(self._version, alike))}
                     parts.append(self._say("some runs" if outcome == "flaky" else outcome, versions, **counts))
-                ours = {"model": self._model(original), "where": self._where(cells[0])}
+                ours = {"model": self._model(original), "where": where}
                 line = self._say(
                     "results", {**ours, "results": self._say(";").join(parts)}, toolkit=cells[0]["toolkit"]
                 )
                 if cells[0]["toolkit"] != self._product:
-                    line += self._say("other product")
+                    line += "" if self._to.is_newcomer else self._say("other product")
                 elif any(cell["failures"] and not cell["shows_bug"] for cell in cells):
                     line += self._say("other failure")
                 yield line
@@ -137,16 +158,22 @@ class _Draft:
             if is_of_ours and failed and 0 < len(ops) <= _MAX_OPS and self._bug["status"] != "not-reproduced":
                 yield self._say("smallest", ops=" + ".join(ops))
                 break
+        own = (each for each in self._originals if each["id"] in self._to.reproducer_ids and _tracks(each))
+        guesses = (_GUESSED_SHAPE.fullmatch(text) for each in own for text in each["assumptions"])
+        if shapes := dict.fromkeys(guess[1] for guess in guesses if guess):
+            yield self._say("guessed shape", shapes=self._say(",").join(shapes))
         runners = {cells[0]["runner"] for original in self._originals for cells in _tracks(original)}
         if runners == {"simulator"}:
             yield self._say("simulator only")
 
     def _versions(self) -> Iterator[str]:
         for original in self._originals:
-            for cells in _tracks(original):
+            is_ours = original["stand_in"] or original["id"] not in self._to.reproducer_ids
+            model = self._say("model above") if is_ours and len(self._originals) == 1 else self._model(original)
+            for cells, where in self._places(original):
                 if cells[0]["toolkit"] != self._product or not cells[0]["shows_bug"]:
                     continue
-                last, ours = _standing_change(cells), {"model": self._model(original), "where": self._where(cells[0])}
+                last, ours = _standing_change(cells), {"model": model, "where": where}
                 if last is None:
                     if cells[-1]["outcome"] not in ("pass", "flaky"):
                         yield self._say("unfixed", ours)
@@ -167,10 +194,10 @@ class _Draft:
             return literal(" + ".join(ops[0]), self._markup)
         return self._say("numbered bug", bug=other["id"])
 
-    def _causes(self) -> Iterator[str]:
+    def _causes(self, reproducer_ids: Collection[str]) -> Iterator[str]:
         for each in self._bug["explanations"]:
             is_theirs = each["report"] == self._to.report["id"] and not self._to.is_newcomer
-            if each["reproducer"] in self._ids or is_theirs:
+            if each["reproducer"] in reproducer_ids or is_theirs:
                 line = self._say(f"{each['source']} cause", {"text": each["text"][self._lang]})
                 yield line + (self._say("settings") if each["points_to"] == "settings" else "")
 
@@ -181,17 +208,23 @@ class _Draft:
             what = self._say(each["kind"], summary=each["summary"])
             versions = self._say(",").join(each["passes_on"])
             line = what if each["kind"] == "release" else self._say("verified", {"what": what}, versions=versions)
+            if each["kind"] != "release" and self._own_version not in (None, *each["passes_on"]):
+                line += self._say("not on yours", version=self._own_version)
             yield line + ("" if each["reproducer"] in own else self._say("on another model"))
+
+    def _contradictions(self) -> Iterator[str]:
+        for claim in self._bug["claims"]:
+            if claim["kind"] in ("fixed", "promised") and claim["check"] == "contradicted":
+                yield self._say("contradicted", version=claim["version"])
 
     def _hearsay(self) -> Iterator[str]:
         is_own_thread = len(self._bug["reports"]) == 1 and not self._to.is_newcomer
         fixes = (claim for claim in self._bug["claims"] if claim["kind"] in ("fixed", "promised"))
         said_fixed = {claim["version"] for claim in fixes} - {None}
         for claim in self._bug["claims"]:
-            if claim["kind"] in ("fixed", "promised") and claim["version"] and claim["check"] != "confirmed":
-                key = "contradicted" if claim["check"] == "contradicted" else f"said {claim['kind']}"
-                driver = self._say("needs driver") if claim["needs_driver"] and key != "contradicted" else ""
-                yield self._say(key, version=claim["version"]) + driver
+            if claim["kind"] in ("fixed", "promised") and claim["version"] and claim["check"] == "unverified":
+                driver = self._say("needs driver") if claim["needs_driver"] else ""
+                yield self._say(f"said {claim['kind']}", version=claim["version"]) + driver
             elif claim["kind"] == "fails" and claim["check"] == "unverified" and claim["version"] in said_fixed:
                 route = self._say("by route", route=claim["route"]) if claim["route"] else ""
                 yield self._say("said still failing", {"route": route}, version=claim["version"])
@@ -203,7 +236,8 @@ class _Draft:
         if self._to.is_newcomer:
             return [self._say("exact model")]
         asks = [literal(ask_text(ask, self._lang).replace("`", ""), self._markup) for ask in self._bug["missing"]]
-        return asks or ([self._say("exact model")] if self._bug["status"] == "not-reproduced" else [])
+        is_unseen = self._passes_for_them or self._bug["status"] == "not-reproduced"
+        return asks or ([self._say("exact model")] if is_unseen else [])
 
 
 def _tracks(original: Document) -> list[list[Document]]:

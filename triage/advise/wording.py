@@ -22,11 +22,17 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "We have reproduced it. It shows in some runs only, so a run that passes does not show that it is gone.",
         "我们已复现该问题。它只在部分运行中出现，因此某一次运行正常并不代表问题已消失。",
     ),
+    "on other versions": (
+        "On your version, {version}, the problem has not shown in our runs. We do see a failure on other releases, "
+        "but it may not be yours.",
+        "在您使用的 {version} 上，我们没有复现该问题。其他版本上确有失败，但未必是您遇到的问题。",
+    ),
     "reproduced": ("We have reproduced it.", "我们已复现该问题。"),
     "known": (
         "It is a known problem (our number {bug}), which others have reported too.",
         "这是一个已知问题（编号 {bug}），其他用户也反馈过。",
     ),
+    "known to us": ("It is a known problem (our number {bug}).", "这是一个已知问题（编号 {bug}）。"),
     "newcomer": (
         "This looks like a problem that we know (our number {bug}). We have not run your own model.",
         "这看起来是一个已知问题（编号 {bug}）。我们尚未运行您的模型。",
@@ -42,6 +48,11 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "other model": (
         "Another model with the same failure, not your own ({route} route)",
         "出现相同错误的另一个模型，并非您的原模型（{route} 方式）",
+    ),
+    "model above": ("That model", "上述模型"),
+    "guessed shape": (
+        "We found no input shape in your report, and used {shapes}.",
+        "您的反馈中未找到输入尺寸，我们测试时使用的是 {shapes}。",
     ),
     "results": ("{model}, {toolkit} on {where}: {results}.", "{model}，{toolkit}，{where}：{results}。"),
     "other product": (
@@ -67,11 +78,11 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "versions": ("Versions", "版本情况"),
     "fixed": (
         "{model}: fixed in {toolkit} {version}, on {where}.",
-        "{model}：{toolkit} {version} 已修复，在 {where}上验证。",
+        "{model}：{toolkit} {version} 已修复，验证环境为 {where}。",
     ),
     "fixed by": (
         "{model}: fixed in {toolkit} {version} or a little earlier, on {where}. We have not run {untested}.",
-        "{model}：{toolkit} {version} 已修复，在 {where}上验证；{untested} 未测试，可能更早就已修复。",
+        "{model}：{toolkit} {version} 已修复，验证环境为 {where}；{untested} 未测试，可能更早就已修复。",
     ),
     "regressed": (
         "{model}: works in {toolkit} {before} and fails from {version} on. No release that we have run fixes it.",
@@ -112,6 +123,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "route": ("Convert it by the other route: {summary}.", "改用另一种转换方式：{summary}。"),
     "rewrite": ("Rewrite the operator: {summary}.", "改写算子：{summary}。"),
     "release": ("Use {summary}.", "改用 {summary}。"),
+    "not on yours": (" We have not seen it work on your version, {version}.", "在您使用的 {version} 上未验证通过。"),
     "on another model": (" That was not on your own model.", "验证所用的并非您的原模型。"),
     "send": ("Please send us", "请提供以下信息"),
     "exact model": (

@@ -34,8 +34,6 @@ class Candidate:
     is_control: bool
     # Posted in a reply as another case of the same fault.
     is_echo: bool = False
-    # Read from words alone, so that a log which shows the layer is the better source.
-    is_described: bool = False
 
 
 def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[Shape]) -> tuple[Candidate, ...]:
@@ -45,8 +43,6 @@ def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[
     if opening and found and min(_post_of(*each) for each in found) > opening.statements[0].post:
         # A whole model in a reply must not hide the one layer that the thread began with.
         found = _targets(mended_for_tensorflow([opening], shapes), prose, shapes) + found
-    described = None if found or not listings else described_layer(listings[0].text, 0, shapes)
-    found = _targets([described], prose, shapes) if described else found
     if not found:
         return ()
     first = min(_post_of(*each) for each in found)
@@ -73,8 +69,17 @@ def candidates_in(listings: list[Listing], conversion: Conversion, shapes: list[
         snippet = snippet_of(target, script, constants, prose, ordered)
         candidate = Candidate(label, snippet, _routes(target, conversion, prose), is_control and not all(controls))
         is_echo = post > first and bool(_ME_TOO.search(listings[post].text))
-        candidates.append(replace(candidate, is_echo=is_echo, is_described=described is not None))
+        candidates.append(replace(candidate, is_echo=is_echo))
     return tuple(candidates)
+
+
+def described_candidate(words: str, conversion: Conversion, shapes: list[Shape]) -> Candidate | None:
+    """The PyTorch layer that the words amount to."""
+    layer = described_layer(words, shapes)
+    for target, script in _targets([layer], words, shapes) if layer else ():
+        snippet = snippet_of(target, script, {}, words, shapes)
+        return Candidate(target.label, snippet, _routes(target, conversion, words), is_control=False)
+    return None
 
 
 def mentions_label(text: str, label: str) -> bool:

@@ -55,7 +55,7 @@ _IN_VAIN = re.compile(
     r"[没沒]有?(?:用\W*$|效果|变化)|无效|\bno (?:difference|change|luck|effect)\b|\bneither\b", _FLAGS
 )
 _HEARSAY = re.compile(
-    r"[听聽据據][说說]|你们?说|不是说|\b(?:you said|heard|supposed(?:ly)?|was told)\b"
+    r"[听聽据據][说說]|你们?说|不是说|\b(?:you said|heard|I read|supposed(?:ly)?|was told)\b"
     rf"|[\"“「][^\"“”「」]{{0,80}}(?:{_FIX})[^\"“”「」]{{0,80}}[\"”」]",
     _FLAGS,
 )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from triage.extract.listing import Statement
-from triage.extract.syntax import calls_in, last_name, required_parameters, root_name
+from triage.extract.syntax import calls_in, last_name, required_parameters, root_name, without_self
 from triage.extract.torch_names import TENSOR_MAKERS, TENSOR_METHODS, is_layer, is_operator
 
 FRAGMENT_CLASS = "PostedLines"
@@ -202,17 +202,9 @@ def _is_about_shape(node: ast.stmt) -> bool:
 
 def _without_self(statement: Statement) -> Statement:
     """Members that are posted without their class become plain names."""
-
-    class Plain(ast.NodeTransformer):
-        def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-            if isinstance(node.value, ast.Name) and node.value.id == "self":
-                return ast.copy_location(ast.Name(node.attr, node.ctx), node)
-            return self.generic_visit(node)
-
     if isinstance(statement.node, ast.ClassDef | ast.FunctionDef):
         return statement
-    # Parsed anew, so that every node has its place in the line.
-    return replace(statement, node=ast.parse(ast.unparse(Plain().visit(copy.deepcopy(statement.node)))).body[0])
+    return replace(statement, node=without_self(statement.node))
 
 
 def _calls_of_unused_functions(statements: list[Statement]) -> list[Statement]:

@@ -12,6 +12,8 @@ from triage.extract.torch_names import LAYER, is_in_nn
 # Methods that return their object and only move it, or that need a file.
 _NO_OPS = ("cuda", "cpu", "half", "npu", "train")
 _DROPPED_CALLS = ("load_state_dict", "print", "backward", "summary", "exit", "quit", "check_model", "set_trace")
+# They build a model from a checkpoint's settings, for which its defaults must do.
+_RESTORERS = ("load_from_checkpoint", "from_pretrained")
 _LOGGERS = ("logger", "LOGGER", "logging", "log", "warnings")
 _KEPT_DECORATORS = ("property", "staticmethod", "classmethod", "dataclass", "setter", "function")
 _INSTALLED = frozenset({"torch", "onnx", "numpy", "tensorflow", "keras", *sys.stdlib_module_names})
@@ -45,6 +47,7 @@ class Portable(ast.NodeTransformer):
             for call in (each for each in ast.walk(node) if isinstance(each, ast.Call)):
                 if last_name(call.func) == "__init__" and root_name(call) == "super":
                     call.args, call.keywords = [], []
+            _drop_framework(methods)
         return self._undecorated(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
@@ -85,6 +88,12 @@ class Portable(ast.NodeTransformer):
             return node.func.value
         if node.args and (name in ("DataParallel", "Variable") or dotted(node.func).endswith("optimizer.optimize")):
             return node.args[0]
+        if name in _RESTORERS and (owner := root_name(node)) in self._classes:
+            self.repairs.append(f"{owner} is made with its default settings, not from its checkpoint")
+            return ast.Call(ast.Name(owner, ast.Load()), [], [])
+        if name == "to_onnx" and isinstance(node.func, ast.Attribute) and len(node.args) > 1:
+            export = ast.parse("torch.onnx.export", mode="eval").body
+            return ast.Call(export, [node.func.value, node.args[1], node.args[0]], node.keywords)
         if isinstance(node.func, ast.Name) and LAYER.fullmatch(name) and name not in self._defined:
             node.func = ast.Attribute(ast.Name("nn", ast.Load()), name, ast.Load())
         elif isinstance(node.func, ast.Attribute) and name in _DUNDERS and root_name(node) == "super":
@@ -107,6 +116,25 @@ class Portable(ast.NodeTransformer):
         if name.startswith("torch.cuda.") and name.endswith("Tensor"):
             return ast.Attribute(ast.Name("torch", ast.Load()), node.attr, ast.Load())
         return self.generic_visit(node)
+
+
+def _drop_framework(methods: dict[str, ast.FunctionDef]) -> None:
+    """Mends what __init__ does for a training framework: its saved settings, and members such as metrics."""
+    if "__init__" not in methods:
+        return
+    initializer, reached, used = methods["__init__"], [methods["forward"]], set()
+    for method in reached:
+        used |= {each.attr for each in ast.walk(method) if isinstance(each, ast.Attribute)}
+        reached += [methods[name] for name in sorted(used & methods.keys()) if methods[name] not in reached]
+    read = (each for each in ast.walk(initializer) if isinstance(each, ast.Attribute))
+    used |= {each.attr for each in read if isinstance(each.ctx, ast.Load)}
+    for place, part in enumerate(initializer.body):
+        if isinstance(part, ast.Assign) and (member := dotted(part.targets[0])).startswith("self."):
+            initializer.body[place] = part if member.split(".")[1] in used else ast.Pass()
+        elif ast.unparse(part).startswith("self.save_hyperparameters("):
+            settings = ", ".join(f"{each.arg}={each.arg}" for each in initializer.args.args[1:])
+            source = f"self.hparams = __import__('types').SimpleNamespace({settings})"
+            initializer.body[place] = ast.parse(source).body[0]
 
 
 def _make_optional(call: ast.Call) -> None:

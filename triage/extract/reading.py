@@ -14,17 +14,21 @@ from triage.domain.report import Claim, ClaimKind, Post, Report, Reported
 from triage.domain.runs import Route
 from triage.errors import InputError
 from triage.extract import facts
-from triage.extract.candidates import Candidate, candidates_in
+from triage.extract.candidates import Candidate, candidates_in, described_candidate
 from triage.extract.claims import Said, claims_in, gives_advice, route_claims
+from triage.extract.described_nodes import described_nodes
 from triage.extract.listing import MAX_STATEMENTS, Listing, read_listing
 from triage.extract.rknn_calls import Conversion, read_conversion
-from triage.extract.shapes import as_inputs, mentioned_shapes, shapes_in_code
+from triage.extract.shapes import as_inputs, mentioned_shapes, sequence_shapes, shapes_in_code
 from triage.extract.symptoms import Symptom, asides_in, symptoms_in, troubled_operators
 from triage.extract.tensorflow_loading import Loading, read_loading
+from triage.extract.tidying import tidied
 from triage.extract.versions import mentions_in
 from triage.extract.wording import asserted, says_it_fails
 from triage.sources.decoding import decode_text
 from triage.sources.limits import MAX_TEXT_BYTES
+from triage.standins.dumps import Dump
+from triage.standins.listings import listed_graph
 
 __all__ = ["Candidate", "Reading", "read"]
 
@@ -48,6 +52,9 @@ class Reading:
     # Where each post ends in it.
     post_ends: tuple[int, ...]
     loading: Loading
+    # What a post without a model's code says of it, to build stand-ins from: as ONNX nodes, and as a PyTorch layer.
+    nodes: tuple[Dump, ...] = ()
+    layer: Candidate | None = None
 
     def post_at(self, position: int) -> int:
         return bisect_right(self.post_ends, position)
@@ -57,6 +64,8 @@ def read(report: Report) -> Reading:
     given = Corrections(**report.given)
     whole = _with_attached_text(report)
     report = _abridged(whole)
+    is_abridged = report is not whole
+    report = replace(report, posts=tuple(replace(post, text=tidied(post.text)) for post in report.posts))
     listings: list[Listing] = []
     room = MAX_STATEMENTS
     for place, post in enumerate(report.posts):
@@ -72,7 +81,7 @@ def read(report: Report) -> Reading:
     telling = _without_advice(listings)
     statements = [statement for listing in telling for statement in listing.statements]
     conversion = read_conversion(statements, "\n".join(listing.text for listing in telling), given)
-    if report is not whole or room <= 0:
+    if is_abridged or room <= 0:
         conversion.assumptions.append("the report is too long to be read in full")
     reported = _setting(report, own, own_prose, prose, given.chip or conversion.chip, given.product)
     said = [each for place, listing in enumerate(listings) for each in _said_in(listing, place, reported.product)]
@@ -92,14 +101,28 @@ def read(report: Report) -> Reading:
 
     in_code = shapes_in_code(each.node for each in statements if not isinstance(each.node, ast.ClassDef))
     shapes = as_inputs(conversion.input_sizes + mentioned_shapes(prose)) + in_code
+    shapes += sequence_shapes("\n".join(report.posts[place].text for place in own))
     shapes = list(dict.fromkeys(shapes + as_inputs(mentioned_shapes(comments, is_comment=True))))
     shapes = list(map(tuple, given.input_shapes)) if given.input_shapes else shapes
     candidates = tuple(_as_given(each, given) for each in candidates_in(telling, conversion, shapes))
     ends = tuple(accumulate(len(listing.text) + 1 for listing in listings))
     loading = read_loading(statements, "\n".join(post.text for post in report.posts))
-    return Reading(
+    reading = Reading(
         reported, conversion, candidates, claims, failures, tuple(symptoms), tuple(shapes), prose, ends, loading
     )
+    return _with_descriptions(reading, own_prose, given)
+
+
+def _with_descriptions(reading: Reading, words: str, given: Corrections) -> Reading:
+    if graph := listed_graph(words):
+        return replace(reading, nodes=(graph,))
+    shapes = list(reading.shapes)
+    # A node's inputs are written with all their axes.
+    written = [] if given.input_shapes else [shape for shape in mentioned_shapes(words) if shape in shapes]
+    is_image = bool(written) and len(written[0]) == 2 and written[0] != shapes[0]
+    nodes = tuple(described_nodes(reading.reported.operators, words, shapes if is_image else written or shapes))
+    layer = None if reading.candidates else described_candidate(words, reading.conversion, shapes)
+    return replace(reading, nodes=nodes, layer=layer and _as_given(layer, given))
 
 
 def _setting(

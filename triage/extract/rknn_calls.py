@@ -34,14 +34,14 @@ _READ_ELSEWHERE = ("target_platform", "mean_values", "std_values", "channel_mean
 _WITHOUT_EFFECT = ("epochs", "batch_size", "custom_string", "verbose")
 _NOT_QUANTIZED = re.compile(
     r"(?:没有?|沒有?|不|无|無|未|非|关闭|关掉)(?:做|开启?|使?用|进行)?(?:int8)?量化|fp16|float16"
-    r"|do_quantization ?= ?False"
+    r"|quanti[sz](?:e|ation)\"? ?[=:] ?False"
     r"|\b(?:no|not|without|non|un)[- ]?(?:int8 )?quanti[sz]\w*|quanti[sz]ation(?: is|:)? (?:off|disabled|no)\b",
     re.IGNORECASE | re.ASCII,
 )
 _QUANTIZED = re.compile(
-    r"量化(?:后|以后|之后|模型|时|的时候)|(?:开启?|做了?)量化|(?:after|with|when|during) (?:\w+ )?quanti[sz]"
+    r"量化(?:完|后|以后|之后|模型|时|的时候)|(?:开启?|做了?)量化|(?:after|with|when|during) (?:\w+ )?quanti[sz]"
     r"|\bquanti[sz]ed\b"
-    r"|\b(?:int8|w8a8|i8)\b|do_quantization ?= ?True",
+    r"|\b(?:int8|w8a8|i8)\b|quanti[sz](?:e|ation)\"? ?[=:] ?(?:True|on|yes)\b",
     re.IGNORECASE | re.ASCII,
 )
 _SETTING = re.compile(

@@ -13,7 +13,8 @@ from triage.extract.syntax import calls_in, last_name, literal
 _FLAGS = re.IGNORECASE | re.ASCII
 _BATCH = r"(?:batch(?:_size)?|bs|none|[nb?]|-1)"
 _WRITTEN = re.compile(
-    rf"(?<![\w.])(?:\d{{1,5}}|{_BATCH})(?:\s?[x×*]\s?\d{{1,5}}){{1,5}}(?![\d.]\d)"
+    rf"(?<![\w.])(?:\d{{1,5}}|{_BATCH})(?:\s?(?:[x×*乘]|by)\s?\d{{1,5}}){{1,5}}(?![\d.]\d)"
+    r"|(?<![\w.])(?<!\d )1(?: \d{1,4}){3,4}(?![.\d]| \d)"
     rf"|[(\[（]\s?(?:\d{{1,5}}|{_BATCH})(?:\s?[,，]\s{{0,2}}\d{{1,5}}){{1,5}}\s?[)\]）]"
     r"|(?<![\w.,，(\[])(?<![,，] )\d{1,5}(?:[,，] ?\d{1,5}){2,4}(?![,，.]? ?\d|[)\]])"
     r"|\b[nb] ?= ?\d{1,5}(?:[,， ]{1,2}[cdhwtl] ?= ?\d{1,5}){2,4}",
@@ -36,36 +37,76 @@ _IS_AN_INPUT = re.compile(r"[`\s]*的?(?:input|输入|輸入|image|图|tensor|fe
 _IS_NO_INPUT = re.compile(
     r"[`\s]*的?(?:kernel|(?:\w+ )?(?:de)?conv(?!ert|ers)|(?:max|avg)? ?pool|output|反?卷积|输出)", _FLAGS
 )
-_CHANNELS = re.compile(
-    r"(?:input|输入)[^\d\n.。]{0,16}?(?:(\d{1,4})[ 个-]{0,2}(?:channel|通道)|(?:channels"
-    r"|通道数?)[ =:：是为]{0,3}(\d{1,4}))",
+_COUNTED = (
+    r"(?:(?<![\w.])(\d{1,4})[ 个個-]{0,3}(?:channel|ch\b|通道)|(?:channels|通道[数數]?)[ =:：是为]{0,3}(\d{1,4}))"
+)
+# The input's, by the surest wording first.
+_CHANNELS = (
+    re.compile(rf"(?:input|in_|[输輸]入)[^\d\n.。]{{0,16}}?{_COUNTED}|(?<![\w.])(\d{{1,4}}) input channel", _FLAGS),
+    re.compile(r"(?<![\w.])(\d{1,4}) ?(?:to|->|→|到) ?\d{1,4} ?(?:channel|通道)", _FLAGS),
+    re.compile(rf"(?<!out_)(?<!output )(?<![输輸]出){_COUNTED}", _FLAGS),
+)
+_STEPS = re.compile(
+    r"(?:seq(?:uence)?[_ ]?len(?:gth)?|time ?steps|长度|时间步长?数?|\bT(?= ?=))(?:[ =:：是为]|is|of){0,4}(\d{1,4})"
+    r"|(?<![\w.])(\d{1,4}) ?(?:time ?steps|frames|tokens|帧|个时间步)",
     _FLAGS,
 )
+_FEATURES = re.compile(
+    r"(?:\b(?:LSTM|GRU|RNN)\(|(?:input[_ ](?:size|dim)|d_model|embed_dim)[ =:：]{1,3}|(?:输入|特征)维度[ =:：是为]{0,3})(\d{1,4})\b(?![x×*])",
+    _FLAGS,
+)
+# An error tells of some tensor inside the model, after the toolkit's rewrites.
+_IN_AN_ERROR = re.compile(r"Error: [^\n]*\Z")
 _AND = re.compile(r"(?:[`\s,，、和与]|and)*")
 _MAX_ELEMENTS = 1 << 26
 _MAX_SHAPES = 12
 _CONTEXT = 60
 _UNLABELLED = 2
+_LARGEST_KERNEL = 7
+_SMALLEST_PHOTO = 112
 
 
 def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
     """Likely input shapes, the likeliest first. In a comment on code, a shape needs no word to be one."""
     text = "\n".join(line for line in without_numbers(prose.split("\n")) if line.strip())
     found = [(match.span(), _numbers(match[0])) for match, _ in zip(_WRITTEN.finditer(text), range(2000), strict=False)]
-    stated = _CHANNELS.search(text)
-    channels = int(stated[1] or stated[2]) if stated else 0
+    channels = stated_channels(text)
     ranked = []
     rank, previous = None, 0
     for (start, end), shape in sorted(found + _printed_shapes(text)):
         # "The inputs are A and B."
         if not (previous and _AND.fullmatch(text, previous, start)):
             before = text[max(min(previous, start), start - _CONTEXT) : start]
-            is_bare = bool(re.fullmatch(r"[\d,， ]+", text[start:end]))
-            rank = _rank(before, text[end : end + 20], shape, is_comment, is_bare)
+            # Without brackets, small numbers are as likely a list of anything.
+            is_bare = bool(re.fullmatch(r"[\d,， ]+", text[start:end])) and (len(shape) < 4 or max(shape) < 8)
+            is_sides = bool(channels) and len(shape) == 2 and min(shape) > _LARGEST_KERNEL
+            rank = _rank(before, text[end : end + 20], shape, is_comment or is_sides, is_bare)
+        if rank is not None and _IN_AN_ERROR.search(text[max(0, start - 200) : start]):
+            rank = _UNLABELLED + 2
         if rank is not None and all(shape) and math.prod(shape) <= _MAX_ELEMENTS:
             ranked.append((rank, start, (1, channels, *shape) if channels and len(shape) == 2 < min(shape) else shape))
         previous = end
     return list(dict.fromkeys(shape for _, _, shape in sorted(ranked)))[:_MAX_SHAPES]
+
+
+def is_a_photo(shape: Shape) -> bool:
+    """Such is a whole network's input, which says nothing of a layer inside it."""
+    return len(shape) == 4 and shape[1] == 3 and min(shape[2:]) >= _SMALLEST_PHOTO
+
+
+def stated_channels(text: str) -> int | None:
+    found = next(filter(None, (pattern.search(text) for pattern in _CHANNELS)), None)
+    return int(next(filter(None, found.groups()))) if found else None
+
+
+def sequence_shapes(text: str) -> list[Shape]:
+    """A recurrent or attention layer's input, of which people give only the length."""
+    steps, features = _STEPS.search(text), _FEATURES.search(text)
+    if not (steps and features):
+        return []
+    length, width = int(steps[1] or steps[2]), int(features[1])
+    shape = (1, length, width) if re.search(r"batch_first(?! ?= ?False)", text) else (length, 1, width)
+    return [shape] if 0 < length * width <= _MAX_ELEMENTS else []
 
 
 def shapes_in_code(nodes: Iterable[ast.AST]) -> list[Shape]:
@@ -100,7 +141,7 @@ def _numbers(written: str) -> Shape:
     return tuple(map(int, re.findall(r"\d+", re.sub(rf"^[(\[（\s]*{_BATCH}(?! ?=)", "1 ", written, flags=_FLAGS))))
 
 
-def _rank(before: str, after: str, shape: Shape, is_comment: bool, is_bare: bool) -> int | None:
+def _rank(before: str, after: str, shape: Shape, is_likely: bool, is_bare: bool) -> int | None:
     if _IS_AN_INPUT.match(after):
         return 0
     if _OF_SOMETHING_ELSE.search(before) or (len(shape) == 2 and _IS_NO_INPUT.match(after)):
@@ -109,7 +150,9 @@ def _rank(before: str, after: str, shape: Shape, is_comment: bool, is_bare: bool
         return 0
     if _SHAPE_WORDS.search(before):
         return 1 if len(shape) > 2 else _UNLABELLED + 1
-    return _UNLABELLED if len(shape) > 2 and (is_comment or (shape[0] == 1 and not is_bare)) else None
+    if len(shape) == 2:
+        return _UNLABELLED + 1 if is_likely and min(shape) > _LARGEST_KERNEL else None
+    return _UNLABELLED if is_likely or (shape[0] == 1 and not is_bare) else None
 
 
 def _printed_shapes(text: str) -> list[tuple[tuple[int, int], Shape]]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from triage.extract.listing import Statement
 from triage.extract.portable import Portable
-from triage.extract.syntax import assignment, calls_in, dotted, last_name
+from triage.extract.syntax import assignment, calls_in, dotted, last_name, without_self
 
 EXPORTS = ("onnx.export", "onnx._export")
 TRACES = ("jit.trace",)
@@ -60,6 +60,8 @@ def _flatten(statement: Statement) -> Iterator[Statement]:
     elif isinstance(node, ast.For) and isinstance(node.iter, ast.List | ast.Tuple) and _makes_model(node):
         turns = ([ast.Assign([node.target], item), *node.body] for item in node.iter.elts[:8])
         inner = [ast.fix_missing_locations(copy.deepcopy(part)) for turn in turns for part in turn]
+    elif isinstance(node, ast.ClassDef) and _only_exports(node):
+        inner = _methods_as_script(node)
     elif isinstance(node, ast.Import) and len(node.names) > 1:
         inner = [ast.Import([name]) for name in node.names]
     elif isinstance(node, ast.ImportFrom) and len(node.names) > 1:
@@ -72,6 +74,21 @@ def _flatten(statement: Statement) -> Iterator[Statement]:
     for part in inner:
         flat = replace(statement, node=part)
         yield from [flat] if isinstance(node, ast.For) else _flatten(flat)
+
+
+def _only_exports(node: ast.ClassDef) -> bool:
+    """A test case or an exporter, which is no model itself."""
+    exports = any(dotted(call.func).endswith(EXPORTS + TRACES) for call in calls_in(node))
+    return exports and all(getattr(each, "name", "") != "forward" for each in node.body)
+
+
+def _methods_as_script(node: ast.ClassDef) -> list[ast.stmt]:
+    script: list[ast.stmt] = []
+    for part in map(without_self, node.body):
+        if isinstance(part, ast.FunctionDef):
+            part.args.args = [each for each in part.args.args if each.arg != "self"]
+        script += part.body if isinstance(part, ast.FunctionDef) and part.name in ("__init__", "setUp") else [part]
+    return script
 
 
 def _inline_functions(statements: list[Statement]) -> list[Statement]:

@@ -13,8 +13,11 @@ from triage.extract.wording import (
     clauses_of,
     says_it_crashes,
     says_it_fails,
+    says_it_is_refused,
+    says_it_works,
     says_values_are_wrong,
     sentences_of,
+    speaks_of_values,
 )
 
 _MAX_SENTENCES = 50
@@ -41,7 +44,17 @@ def symptoms_in(words: str, has_log: bool) -> list[Symptom]:
             found.append(Symptom(Signature(kind=MISMATCH), sentence))
         elif not has_log and says_it_crashes(sentence):
             found.append(Symptom(Signature(kind=CRASH), sentence))
-    return found[:_MAX_SENTENCES]
+    return (found or ([] if has_log else _told_of_values(words)))[:_MAX_SENTENCES]
+
+
+def _told_of_values(words: str) -> list[Symptom]:
+    """Wrong values are put in endless ways. But whoever has outputs to speak of got past the conversion."""
+    sentences = [asserted(sentence) for sentence in sentences_of(words)]
+    if any(map(says_it_is_refused, sentences)):
+        return []
+    clauses = ((sentence, clause) for sentence in sentences for clause in clauses_of(sentence))
+    told = (sentence for sentence, clause in clauses if speaks_of_values(clause) and not says_it_works(clause))
+    return [Symptom(Signature(kind=MISMATCH), sentence) for sentence in dict.fromkeys(told)]
 
 
 def troubled_operators(title: str, failures: Sequence[Failure], prose: str) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import copy
 import symtable
 import warnings
 from collections.abc import Iterator
@@ -70,6 +71,17 @@ def assigned_name(node: ast.stmt) -> str | None:
 
 def assignment(name: str, value: ast.expr) -> ast.stmt:
     return ast.fix_missing_locations(ast.Assign([ast.Name(name, ast.Store())], value))
+
+
+def without_self(node: ast.stmt) -> ast.stmt:
+    """With a plain name for each `self.name`."""
+
+    class Plain(ast.NodeTransformer):
+        def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+            return ast.Name(node.attr, node.ctx) if dotted(node.value) == "self" else self.generic_visit(node)
+
+    # Parsed anew, so that every node has its place in the line.
+    return ast.parse(ast.unparse(Plain().visit(copy.deepcopy(node)))).body[0]
 
 
 def required_parameters(function: ast.FunctionDef) -> list[str]:

@@ -5,9 +5,9 @@ import re
 
 from triage.extract.syntax import dotted, last_name
 
-ACTIVATION = re.compile(
-    r"(?:Leaky|P|R)?ReLU|ReLU6|[CGS]?ELU|SiLU|Mish|(?:Log)?Sigmoid|Tanh|Softplus|Softsign|Hard(?:swish"
-    r"|sigmoid|tanh|shrink)"
+ACTIVATIONS = tuple(
+    "ReLU LeakyReLU PReLU RReLU ReLU6 ELU CELU GELU SELU SiLU Mish Sigmoid LogSigmoid Tanh Softplus Softsign "
+    "Hardswish Hardsigmoid Hardtanh Hardshrink".split()
 )
 LAYER = re.compile(
     r"(?:Conv(?:Transpose)?|(?:Adaptive)?(?:Max|Avg)Pool|MaxUnpool|LPPool|(?:Batch|Instance)Norm|Dropout"
@@ -15,7 +15,7 @@ LAYER = re.compile(
     r"|Sequential|Linear|Bilinear|Embedding|Identity|Flatten|Unflatten|Fold|Unfold|Dropout|Upsample|Pixel(?:S"
     r"|Uns)huffle"
     r"|ChannelShuffle|(?:Layer|Group|RMS|LocalResponse)Norm|(?:LSTM|GRU|RNN)(?:Cell)?|MultiheadAttention"
-    r"|Transformer(?:En|De)coderLayer|GLU|(?:Log)?Softmax|Softmax2d|CosineSimilarity|" + ACTIVATION.pattern
+    r"|Transformer(?:En|De)coderLayer|GLU|(?:Log)?Softmax|Softmax2d|CosineSimilarity|" + "|".join(ACTIVATIONS)
 )
 TENSOR_METHODS = frozenset(
     "abs add amax amin argmax argmin argsort bmm ceil chunk clamp clip contiguous cos cumsum div exp expand expand_as "

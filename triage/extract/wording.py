@@ -11,10 +11,12 @@ _WRONG_VALUES = re.compile(
     r"|[异異]常|有[误誤]|是[错錯]|"
     r"[全都]部?[是为為] ?(?:0|零|nan|inf))|"
     r"(?:差[异異距别]|[误誤偏]差)(?:很|较|較|比较|非常|太|特别|巨|过)?大|差[得了]?(?:比较|很|太|好)[多远遠]|"
+    r"差(?:这么|這麼|那么)多|(?:精度|相似度|[余餘]弦)[^，。\n]{0,20}?(?:掉|下降|很低|很差|不[够夠行])|[输輸]出[^，。\n]{0,6}(?:nan|乱)|"
     r"精度(?:严重|明显)?(?:下降|[损損]失|丢失|很差|很低|掉)|掉点|相似度[^，。\n]{0,4}(?:只有|很低|低于)|"
     r"\b(?:mismatch\w*|inconsistent|garbage|nonsense|diverges?|(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
     rf"(?:wrong|incorrect|different|bad|abnormal|strange|weird|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
     rf"{_VALUES} (?:\w+ ){{0,4}}(?:wrong|incorrect|different|differs?|off|nans?|all zeros?|not correct|disagrees?)|"
+    r"inaccurate|(?:comes?|came) out wrong|(?:gives?|returns?|produces?|get) (?:nans?|zeros)|max (?:abs )?diff\w*|"
     r"accuracy (?:\w+ )?(?:drop\w*|loss|collapses|degrad\w+)|cosine (?:\w+ ){0,3}(?:only|low|drops))\b",
     _FLAGS,
 )
@@ -23,7 +25,22 @@ _OTHER_MISMATCH = re.compile(
     r"(?:版本号?|形状|维度|尺寸|类型|\b(?:version|shape|size|dimension|dtype|type)s?) ?(?:不一致|不匹配|mismatch\w*)",
     _FLAGS,
 )
+_OF_VALUES = re.compile(
+    rf"\b(?:{_VALUES}|returns|accuracy|detections?|pictures?)\b(?![ _:]*(?:shape|size|channel|name|[(\[\d]))"
+    r"|\b(?:compared (?:with|to)|than|vs\.?|unlike) (?:in |the )?(?:onnx|ort\b|(?:py)?torch)"
+    r"|[结結]果|[输輸]出(?!通道|尺寸|形[状狀]|维度|节点|[ :：是为]*[(\[\d])|[数數]值|精度|置信度|[检檢][测測]不到|[识識][别別]不[出到准]"
+    r"|[跑算推转轉]出[来來]|[跟和与與] ?(?:onnx|(?:py)?torch)",
+    _FLAGS,
+)
+# The toolkit would not take the model, so there are no values to be wrong.
+_REFUSED = re.compile(
+    r"[报報出][错錯]|失[败敗]|不支[持援]|[转轉][换換]?不[了过過成出]|(?:无法|無法|不能)(?:[转轉]|加载|导[出入]|编译)|卡[死住]|"
+    r"\b(?:fail\w*|errors?(?! of)|exception|unsupported|not supported|throws?|raises?|hangs?|reject\w*|refus\w+|"
+    r"(?:cannot|can't|won't|unable to|not|n't) (?:be )?(?:convert|build|load|export|compile)\w*)\b",
+    _FLAGS,
+)
 _CRASHES = re.compile(
+    r"(?:内核|进程|程序)(?:直接|就)?[挂掛死]|\b(?:kernel|process|interpreter) (?:just )?(?:dies|died)\b|"
     r"崩[溃潰了]|[闪閃]退|直接退出|核心已转储|段[错錯][误誤]|\b(?:crash\w*|abort\w*|seg ?fault\w*|core[- ]?dump\w*)\b",
     _FLAGS,
 )
@@ -41,7 +58,7 @@ _FAILS = re.compile(
 )
 _ALL_WELL = re.compile(
     r"(?:没有?|沒有?|无|無|不[会會]|不再|不存在|不|未)(?:再|任何|这个|這個|此|该|遇到|出现|发现|有){0,3}"
-    r"(?:[问問][题題]|[报報出][错錯]|[错錯][误誤]|崩溃|[异異]常|[复復][现現])|(?:无法|不能)[复復][现現]|"
+    r"(?:[问問][题題]|[报報出][错錯]|[错錯][误誤]|崩[溃了]?|[异異]常|[复復][现現])|[没沒]事|(?:无法|不能)[复復][现現]|"
     r"\b(?:no|without(?: any)?) (?:such |more )?(?:errors?|problems?|issues?|crash\w*|mismatch\w*)\b|"
     r"\b(?:no longer|not|never|\w+n't|cannot) (?:fail|crash|happen|occur|reproduc|affect|abort|throw)\w*|"
     r"\b(?:error|problem|issue|crash|bug) (?:is|has|was) gone\b|\bstill (?:work(?:s|ed)|fine|ok|good|builds"
@@ -92,6 +109,14 @@ def asserted(text: str) -> str:
 
 def says_values_are_wrong(text: str) -> bool:
     return bool(_WRONG_VALUES.search(_OTHER_MISMATCH.sub(" ", _ALL_WELL.sub(" ", text))))
+
+
+def speaks_of_values(text: str) -> bool:
+    return bool(_OF_VALUES.search(text))
+
+
+def says_it_is_refused(text: str) -> bool:
+    return bool(_REFUSED.search(_ALL_WELL.sub(" ", text)))
 
 
 def says_it_crashes(text: str) -> bool:

@@ -109,6 +109,9 @@ def _save_weights(module: Any) -> None:
 def _settle() -> None:
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
+    # Without gradients, attention layers take a fused path that no exporter knows.
+    if hasattr(torch.backends, "mha"):
+        torch.backends.mha.set_fastpath_enabled(False)
     warnings.simplefilter("ignore")
 
 

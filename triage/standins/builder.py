@@ -57,7 +57,8 @@ def is_glue(node: DumpedNode) -> bool:
 
 def free_inputs(nodes: list[DumpedNode]) -> list[Tensor]:
     """The data that comes from outside the dump."""
-    made = {tensor.name for node in nodes for tensor in node.outputs}
+    made = {"", *(tensor.name for node in nodes for tensor in node.outputs)}
+    made |= {name for node in nodes for name in node.constants}
     data = (
         tensor
         for node in nodes
@@ -97,6 +98,7 @@ class Builder:
         names = {tensor.name: self._data(tensor, tensor.name in keys) for tensor in free_inputs(nodes)}
         for place, node in enumerate(nodes):
             parameters = parameters_of(node)
+            names |= {"": "", **{name: self._constant(value) for name, value in node.constants.items()}}
             for tensor in node.inputs if parameters is None else node.inputs[:1]:
                 if tensor.name not in names:
                     names[tensor.name] = self._constant(self._weights(tensor.shape))

@@ -9,8 +9,9 @@ from typing import Any
 
 from triage.domain.inputs import Shape
 from triage.domain.operators import onnx_operators, operators_in
+from triage.domain.tensors import Array
 
-_MAX_NODES = 40
+MAX_NODES = 40
 _FUSION_START = re.compile(r"\bRuler?: (\w+)")
 # Where an attribute's value ends in a paste that has lost its line breaks.
 _NEXT_PART = r" \w{1,40} : | Op type: | [EW] (?:You can|build: )"
@@ -43,6 +44,9 @@ class DumpedNode:
     outputs: list[Tensor] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
     name: str = ""
+    # Its inputs are all as listed, with an empty name for one that is left out and these values for constants.
+    is_spelled_out: bool = False
+    constants: dict[str, Array] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,7 +72,7 @@ def _fusion_dump(text: str, start: re.Match[str]) -> Dump:
     nodes: list[DumpedNode] = []
     section = None
     for part in _FUSION_PART.finditer(text, start.end(), start.end() + 20_000):
-        if part["end"] or len(nodes) > _MAX_NODES:
+        if part["end"] or len(nodes) > MAX_NODES:
             break
         if part["op"]:
             nodes.append(DumpedNode(part["op"]))
@@ -78,10 +82,10 @@ def _fusion_dump(text: str, start: re.Match[str]) -> Dump:
         elif part["section"]:
             section = part["section"]
         elif part["name"] and nodes and section == "Attribute":
-            nodes[-1].attributes[part["name"]] = _attribute(part["value"].strip())
+            nodes[-1].attributes[part["name"]] = attribute_value(part["value"].strip())
         elif part["name"] and nodes and section and re.fullmatch(r"\[[\d, ]*\]", part["value"]):
             tensors = nodes[-1].inputs if section == "Input" else nodes[-1].outputs
-            tensors.append(Tensor(part["name"], _numbers(part["value"])))
+            tensors.append(Tensor(part["name"], numbers_in(part["value"])))
     # A paste may end before the last node's inputs.
     return Dump("the log's fusion dump", [node for node in nodes if node.inputs], start[1])
 
@@ -112,7 +116,9 @@ def _layer_dump(text: str) -> Dump | None:
 def _shape_error(match: re.Match[str]) -> Dump | None:
     """rknn-toolkit 1.x builds on TensorFlow, whose errors give NHWC shapes with the calibration batch."""
     ops = operators_in(match[1].partition("/")[0])
-    other, data = sorted((_numbers(match[2].replace("?", "1")), _numbers(match[3].replace("?", "1"))), key=math.prod)
+    other, data = sorted(
+        (numbers_in(match[2].replace("?", "1")), numbers_in(match[3].replace("?", "1"))), key=math.prod
+    )
     if not ops or len(data) != 4 or not other:
         return None
     _, height, width, channels = data
@@ -138,14 +144,14 @@ def _table_rows(text: str) -> list[Dump]:
 
 
 def _tensors(prefix: str, shapes: str) -> list[Tensor]:
-    return [Tensor(f"{prefix}{place}", _numbers(each)) for place, each in enumerate(re.findall(r"\(.*?\)", shapes))]
+    return [Tensor(f"{prefix}{place}", numbers_in(each)) for place, each in enumerate(re.findall(r"\(.*?\)", shapes))]
 
 
-def _numbers(text: str) -> Shape:
+def numbers_in(text: str) -> Shape:
     return tuple(int(number) for number in re.findall(r"\d{1,9}", text))
 
 
-def _attribute(text: str) -> Any:
+def attribute_value(text: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return ast.literal_eval(text)
     return text

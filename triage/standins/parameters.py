@@ -9,6 +9,8 @@ from triage.standins.dumps import DumpedNode
 
 def parameters_of(node: DumpedNode) -> list[Array | None] | None:
     """Every input after the first, with None for one that is left empty. None if they are plain data."""
+    if node.is_spelled_out:
+        return None
     before = node.inputs[0].shape
     after = node.outputs[0].shape if node.outputs else before
     changed = [axis for axis, (old, new) in enumerate(zip(before, after, strict=False)) if old != new]
@@ -17,11 +19,13 @@ def parameters_of(node: DumpedNode) -> list[Array | None] | None:
             return [_whole(after)]
         case "Tile":
             return [_whole([new // max(old, 1) for old, new in zip(before, after, strict=False)])]
+        case "Resize" if isinstance(axes := node.attributes.get("axes"), list):
+            return [None, None, _whole([after[axis] for axis in axes])]
         case "Resize":
             return [None, np.array([new / max(old, 1) for old, new in zip(before, after, strict=False)], np.float32)]
         case "Slice":
-            axes = changed or [0]
-            return [_whole([0] * len(axes)), _whole([after[axis] for axis in axes]), _whole(axes)] if after else []
+            cut = changed or [0]
+            return [_whole([0] * len(cut)), _whole([after[axis] for axis in cut]), _whole(cut)] if after else []
         case "Pad":
             added = [new - old for old, new in zip(before, after, strict=False)]
             return [_whole([n // 2 for n in added] + [n - n // 2 for n in added])]

@@ -82,7 +82,7 @@ class _Reader:
             return Filing("", self._report.title, reported, tuple(controls), reading.claims, tuple(missing))
         dumps = dumps_in(reading.prose)
         entry = self._found(lambda: self._stand_ins.rebuilt(dumps, reported))
-        entry = entry or self._found(lambda: self._stand_ins.probe(reported.operators, reported))
+        entry = entry or self._found(lambda: self._stand_ins.described(reading.nodes, reading.layer, reported))
         missing = what_to_ask(reading, self._posted.problems, self._report.unfetched)
         entries = (*filter(None, [entry]), *controls)
         return Filing("", self._report.title, reported, entries, reading.claims, tuple(missing))

@@ -11,7 +11,6 @@ from triage.domain.runs import Route
 from triage.errors import ModelError, RunnerError
 from triage.extract.candidates import MAX_CANDIDATES, is_called_good
 from triage.extract.reading import Candidate, Reading
-from triage.standins.dumps import dumps_in
 from triage.workflows.attached_inputs import arrays_in
 from triage.workflows.attachment_intake import attachment_entries, is_model
 from triage.workflows.lab import Lab
@@ -49,9 +48,8 @@ def posted_models(lab: Lab, report: Report, reading: Reading) -> PostedModels:
     built = _from_files(lab, report, reading, posted)
     # Where the model itself came, a script beside it only shows how it was made.
     for candidate in () if built else reading.candidates:
-        if not (candidate.is_described and dumps_in(reading.prose)):
-            entries = posted.build(lab, candidate.label, partial(_from_code, lab, candidate, report, reading), False)
-            built[candidate.label] = entries
+        from_code = partial(_from_code, lab, candidate, report, reading)
+        built[candidate.label] = posted.build(lab, candidate.label, from_code, is_file=False)
     if not (reading.prose or reading.candidates or any(built.values()) or posted.obstacle or report.posts):
         raise ModelError(next(iter(posted.problems), _NO_MODEL))
     posted.models = _distinct(built, reading)

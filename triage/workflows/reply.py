@@ -54,7 +54,9 @@ def draft_reply(
             raise InputError(f"Report {report_id} is not one of bug {bug_id}'s: {', '.join(map(str, told))}.")
         others = threads(connection, told)
         thread = others.pop(report_id)
-        to = Addressee(told[report_id], reproducers_from(connection, report_id), _links(thread, list(others.values())))
+        links = _links(thread, list(others.values()))
+        has_company = any(not each.key.startswith(_NOT_POSTED) for each in others.values())
+        to = Addressee(told[report_id], reproducers_from(connection, report_id), links, has_company=has_company)
         if to_newcomer or thread.key.startswith(_NOT_POSTED):
             to = Addressee(told[report_id], (), (), is_newcomer=True)
         regressions = {}

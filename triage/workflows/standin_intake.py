@@ -1,4 +1,4 @@
-"""Stand-ins for a model that was not posted: rebuilt from its log, or taken from the probe library."""
+"""Stand-ins for a model that was not posted: rebuilt from its log or description, or taken from the probe library."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ from triage.domain.report import Reported
 from triage.domain.runs import Route
 from triage.errors import ModelError
 from triage.extract.reading import Candidate
-from triage.extract.snippets import Program, Snippet, Step
+from triage.extract.snippets import Program, Snippet, Step, opset_in
 from triage.runners.protocol import Runner
 from triage.standins.aten import programs_for
 from triage.standins.dumps import Dump
@@ -72,6 +72,17 @@ class StandIns:
             return replace(plainest, assumptions=(*plainest.assumptions, cut_short))
         return plainest
 
+    def described(self, nodes: Sequence[Dump], layer: Candidate | None, reported: Reported) -> Entry | None:
+        """What the post describes, unless that does not fail as reported and a probe of its operator does."""
+        from_nodes = list(islice(self._quick_variants(nodes, reported), 1))
+        entries = [*from_nodes, *(self._layer_entries(layer, reported) if layer else ())]
+        if not entries:
+            return self.probe(reported.operators, reported)
+        # The post is about this case. A probe that only fails in the same vague way is no closer to it.
+        is_specific = any(signature.words for signature in reported.signatures)
+        probes = self._probes(reported.operators, reported) if is_specific else ()
+        return self._search.first_failing(chain(entries, probes), reported) or entries[0]
+
     def probe(self, operators: Sequence[str], reported: Reported) -> Entry | None:
         """A probe that fails as reported. Where that cannot be tried here, an unconfirmed one."""
         if not operators:
@@ -87,7 +98,9 @@ class StandIns:
         return next((each for each in entries if each.reproducer.id not in self._search.too_slow), None)
 
     def _quick_variants(self, dumps: Sequence[Dump], reported: Reported) -> Iterator[Entry]:
-        opsets = _OPSETS.get(reported.product, _OTHER_OPSETS)
+        opsets: tuple[int, ...] = _OPSETS.get(reported.product, _OTHER_OPSETS)
+        if stated := opset_in(self._text):
+            opsets = (stated, *opsets)
         for dump in dumps:
             small = scaled_down(dump) if dump.rule else None
             # The first form and opset in which any variant is valid.
@@ -138,6 +151,13 @@ class StandIns:
                 entry = onnx_entry(self._lab.reference, probe.model, self._options, [probe.input])
                 return replace(plain, reproducer=entry.reproducer, assumptions=(*plain.assumptions, *entry.assumptions))
         return plain
+
+    def _layer_entries(self, layer: Candidate, reported: Reported) -> list[Entry]:
+        try:
+            entries = snippet_entries(self._lab, layer, self._options, reported)
+        except ModelError:
+            return []
+        return [replace(entry, label=layer.label, stand_in=True, is_random=True) for entry in entries]
 
     def _torch_operator(self, operator: str, reported: Reported) -> Entry | None:
         note = Step("", (f"a stand-in: {operator} alone, with made-up arguments",))
