@@ -16,7 +16,10 @@ _NEVER_IN_LOWER_CASE = ("and", "or", "not", "if")
 _WORD = re.compile(r"(?<![A-Za-z])(?:aten::\w+|[A-Z][A-Za-z]+)(?![A-Za-z])", re.ASCII)
 _ANY_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]*", re.ASCII)
 _MARK_BEFORE = re.compile(r"(?:/|::|\b(?:op|operator|node|type|layer)\b\W{0,4}|\b(?:F|nn|torch)\.|算子\W?)$", re.I)
-_MARK_AFTER = re.compile(r"_|\(|:\S|\s?(?:ops?\b|operat|node|layer|算子|层|節點|节点|操作)")
+_MARK_AFTER = re.compile(
+    r"_|\(|:\S|\s?(?:ops?\b|operat|node|layer|算子|层|節點|节点|操作)|:? \(?(?:axis|axes|keepdims)\b"
+)
+_NAME_AMID_CHINESE = re.compile(r"[A-Z][a-z]+ ?[\u4e00-\u9fff]")
 # What people and PyTorch call an operator, in lower case and without underscores or "2d".
 _OTHER_NAMES = {
     **dict.fromkeys(("deconv", "deconvolution", "反卷积", "转置卷积"), "ConvTranspose"),
@@ -77,7 +80,8 @@ def operators_spoken_of(text: str) -> tuple[str, ...]:
 
 def _is_marked(match: re.Match[str]) -> bool:
     before = match.string[max(0, match.start() - 16) : match.start()]
-    return bool(_MARK_BEFORE.search(before) or _MARK_AFTER.match(match.string, match.end()))
+    after = _MARK_AFTER.match(match.string, match.end()) or _NAME_AMID_CHINESE.match(match.string, match.start())
+    return bool(_MARK_BEFORE.search(before) or after)
 
 
 @cache

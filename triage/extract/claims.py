@@ -76,6 +76,7 @@ _SOMETHING_ELSE = re.compile(
     _FLAGS,
 )
 _LISTED = re.compile(r"(?:[\s,/、~和与及或跟v-]|\b(?:and|or|on|in|with)\b|版本?)*", _FLAGS)
+_EACH_OF_THEM = re.compile(r"\b(?:n?either|both|all of them)\b|^\s*(?:结果|[两三]个(?:版本)?)?[都均]", _FLAGS)
 _MOVED = re.compile(r"\s*(?:版本?)?\s*(?:to\b|->|→|(?:升级?|更新|换|降级?|回退)?[到至成])", _FLAGS)
 _DRIVER = re.compile(r"驱动|驅動|固件|\b(?:driver|firmware)", _FLAGS)
 _NO_DRIVER = re.compile(r"(?:不需要?|不用|无需|\bno\b|\bwithout\b|n't need)[^,，]{0,16}(?:驱动|driver)", _FLAGS)
@@ -211,6 +212,9 @@ def _said_of(clauses: list[_Clause], index: int) -> ClaimKind | None:
             kind = following.kind
     if kind:
         return kind
+    # "I tried 2.3.2, then 2.3.0, and both fail."
+    if summing_up := next((each for each in clauses[index + 1 :] if _EACH_OF_THEM.search(each.text)), None):
+        return summing_up.kind
     # "2.2.0, 2.3.0 and 2.3.2 all fail", and "it fails on 2.2.0, 2.3.0 and 2.3.2".
     for step in (1, -1):
         place = index

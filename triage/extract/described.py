@@ -19,18 +19,19 @@ _SETTINGS = {
     rf"|{_VALUE} ?(?:input channels|(?:to|->|→|到) ?\d+ ?(?:channels|通道))",
     "out_channels": rf"(?:out(?:put)?[_ ]channels?|\b(?:c_?)?out(?==)|[输輸]出通道[数數]?){_IS}{_VALUE}"
     rf"|{_VALUE} (?:output channels|filters)|(?:to|->|→|到) ?{_VALUE} ?(?:channels|通道)",
-    "kernel_size": rf"(?:kernel(?:[_ ](?:size|shape))?|ksize|\bk(?==)|核(?:大小|尺寸)?|窗口|window){_IS}{_VALUE}"
+    "kernel_size": rf"(?:kern[ae]l(?:[_ ](?:size|shape))?|ksize|\bk(?==)|核(?:大小|尺寸)?|窗口|window){_IS}{_VALUE}"
     r"|(?<![\dx×*])(\d\d?[x×*]\d\d?) ?的?(?:kernel|window|(?:\w+ )?(?:de)?conv|(?:max|avg|average)[ _-]?pool"
     r"|\S{0,4}(?:卷[积積]|池化))",
     "stride": rf"(?:strides?|\bs(?==)|步[长長幅]){_IS}{_VALUE}",
-    "padding": rf"(?:pad(?:ding|s)?|\bp(?==)|填充){_IS}{_VALUE}",
+    "padding": rf"(?:(?<!output_)pad(?:d?ing|s)?|\bp(?==)|填充){_IS}{_VALUE}",
+    "output_padding": rf"output_padding{_IS}{_VALUE}",
     "dilation": rf"(?:dilations?(?: rate)?|\bd(?==)|[膨空][胀脹洞]率?){_IS}{_VALUE}",
     "groups": rf"(?:groups?|分[组組][数數]?){_IS}{_VALUE}|(\d{{1,4}}) ?(?:groups|[组組])",
     "scale_factor": rf"(?:scales?(?:[_ ]factor)?|factor|倍[率数]){_IS}{_VALUE}"
     r"|(?<![\dx×*.])(\d) ?(?:倍|[x×](?! ?\d))|(?:\bx|×|\bby )(?<!\d[x×])(?<!\d [x×])(?<!\d by )(\d)\b(?![x×.]\d)",
     "size": rf"(?:\bto|[到成至]|output[_ ]size){_IS}(\d{{1,4}} ?[x×*] ?\d{{1,4}}|\(\d{{1,4}}, ?\d{{1,4}}\))(?![x×*\d])",
     "hidden_size": rf"(?:hidden(?:[_ ](?:size|dim|units))?|隐藏?层?(?:大小|维度|单元数?)?){_IS}{_VALUE}"
-    rf"|{_VALUE} (?:hidden )?units",
+    rf"|{_VALUE} (?:hidden|units)",
     "num_layers": rf"num_layers{_IS}{_VALUE}|(?<!\d)(\d)[ -]?(?:layers?\b|[层層])",
     "out_features": rf"(?:out_features|[输輸]出维度){_IS}{_VALUE}|\d ?(?:to|->|→|到) ?(\d{{1,5}})\b(?![.x×])",
 }
@@ -109,6 +110,7 @@ def _convolution(kind: str, said: _Description) -> str | None:
     # Channels that nothing gives are left as names, to be guessed like any other.
     channels = said.shape[1] if len(said.shape) == said.dimensions + 2 else "in_channels"
     arguments = {"in_channels": channels, "out_channels": "out_channels", **said.arguments(*_CONVOLUTION)}
+    arguments |= said.arguments("output_padding") if kind == "ConvTranspose" else {}
     if said.says(r"depth[- ]?wise|\bdw ?conv|深度(?:可分[离離])?卷[积積]"):
         arguments["groups"] = arguments["out_channels"] = arguments["in_channels"]
     return _call(f"{kind}{said.dimensions}d", **arguments)
@@ -153,7 +155,7 @@ def _recurrent(kind: str, said: _Description) -> str | None:
         return None
     switches = {
         "bidirectional": said.is_on("bidirectional|[双雙]向|\\bbi-?(?:lstm|gru)"),
-        "batch_first": said.is_on("batch_first") or said.shape[0] == 1 < said.shape[1],
+        "batch_first": said.is_on("batch[_ ]first") or said.shape[0] == 1 < said.shape[1],
     }
     arguments = said.arguments("hidden_size", "num_layers") | {name: True for name, on in switches.items() if on}
     return _call(kind, said.shape[-1], **arguments)

@@ -14,6 +14,7 @@ from triage.domain.inputs import Shape
 from triage.domain.operators import onnx_name
 from triage.domain.tensors import Array
 from triage.extract.shapes import is_a_photo
+from triage.standins.builder import WEIGHTED
 from triage.standins.dumps import Dump, DumpedNode, Tensor, numbers_in
 
 _FLAGS = re.IGNORECASE | re.ASCII
@@ -29,9 +30,9 @@ _NUMBERS = rf"\[?\s{{0,12}}({_NUMBER}(?:(?: ?[,，x×*]\s{{0,12}}|\s{{1,12}}{_FI
 _TYPED_SHAPE = r"(?:float|u?int|bool)\d*\s?\[([\d, ]{0,60})\]|[〈<⟨](\d[\d×x]{0,60})[〉>⟩]"
 # What PyTorch and Chinese call them.
 _OTHER_NAMES = {
-    "kernel_shape": "kernel(?:[_ ]size)?|卷积核(?:大小)?",
+    "kernel_shape": "kern[ae]l(?:[_ ]size)?|卷积核(?:大小)?",
     "strides": "步长",
-    "pads": "padding",
+    "pads": "padd?ing",
     "axis": "dim",
     "axes": "dims?|axis",
     "epsilon": "eps",
@@ -50,8 +51,10 @@ def described_nodes(operators: Sequence[str], prose: str, shapes: Sequence[Shape
     for op in list(dict.fromkeys(filter(None, map(onnx_name, operators))))[:_MAX_OPERATORS]:
         if not defs.has(op, _NEWEST_OPSET):
             continue
-        for place, shape in enumerate(shapes[:_MAX_SHAPES]):
-            if node := _node(op, text, shape, shapes[place + 1 :]):
+        labelled = [_labelled_shape(formal.name, text) for formal in defs.get_schema(op, _NEWEST_OPSET).inputs[:1]]
+        choices = list(dict.fromkeys([*filter(None, labelled), *shapes]))
+        for place, shape in enumerate(choices[:_MAX_SHAPES]):
+            if node := _node(op, text, shape, choices[place + 1 :]):
                 values = {**node.attributes, **{name: value.tolist() for name, value in node.constants.items()}}
                 stated = "".join(f", {name}={value}" for name, value in values.items())
                 note = f"the node that the post describes is read as {op} on {list(shape)}{stated}"
@@ -72,9 +75,9 @@ def _node(op: str, text: str, shape: Shape, later: Sequence[Shape]) -> DumpedNod
             value = _parameter(formal.name, text, op)
             constants |= {} if value is None else {formal.name: value}
             tensor = None if value is None else Tensor(formal.name, value.shape)
-        elif weight := _weight_shape(formal.name, text):
-            tensor = Tensor(formal.name, weight)
-        elif formal.option is defs.OpSchema.FormalParameterOption.Single and formal.name not in _WEIGHT_WORDS:
+        elif labelled := _labelled_shape(formal.name, text):
+            tensor = Tensor(formal.name, labelled)
+        elif formal.option is defs.OpSchema.FormalParameterOption.Single and op not in WEIGHTED:
             tensor = Tensor(formal.name, others.pop(0)) if others else None
         else:
             tensor = None
@@ -82,7 +85,9 @@ def _node(op: str, text: str, shape: Shape, later: Sequence[Shape]) -> DumpedNod
             return None
         inputs.append(tensor or Tensor("", ()))
     if schema.inputs and schema.inputs[0].option is defs.OpSchema.FormalParameterOption.Variadic:
-        inputs += [Tensor(f"x{n}", each) for n, each in enumerate(others[:1]) if len(each) == len(shape)]
+        inputs += [
+            Tensor(f"x{n}", each) for n, each in enumerate(others[:1]) if len(each) == len(shape) or op == "Einsum"
+        ]
     while not inputs[-1].name:
         inputs.pop()
     needs_only_a_shape = not (schema.attributes or schema.max_input > 1 or is_a_photo(shape))
@@ -100,6 +105,8 @@ def _name_pattern(name: str) -> str:
 
 def _attribute(attribute: defs.OpSchema.Attribute, text: str, shape: Shape) -> Any:
     named = _name_pattern(attribute.name) + _IS
+    if attribute.name == "equation":
+        return next(iter(re.findall(r"[a-z.]{1,12}(?:, ?[a-z.]{1,12}){0,3} ?-> ?[a-z.]{1,12}", text)), None)
     if attribute.type == _TYPE.STRING:
         # The schema's description names the values that it can take.
         words = (match[1] for match in re.finditer(rf"{named}([A-Za-z_]{{3,30}})", text, _FLAGS))
@@ -129,7 +136,7 @@ def _parameter(name: str, text: str, op: str) -> Array | None:
     return values[:1].reshape(()) if name in _SCALARS else values[:1] if op == "TopK" else values
 
 
-def _weight_shape(name: str, text: str) -> Shape | None:
+def _labelled_shape(name: str, text: str) -> Shape | None:
     typed = re.search(rf"(?m)^[\s|*-]*{name}\b(?:[^\n\[]{{0,120}}\n){{0,3}}?[^\n\[]{{0,120}}?(?:{_TYPED_SHAPE})", text)
     if typed:
         return numbers_in(typed[1] or typed[2] or "")

@@ -189,7 +189,10 @@ def _layer_name(node: ast.stmt) -> str:
 def _bound_by(node: ast.stmt) -> list[str]:
     loop_names = set(ast.walk(node.target)) if isinstance(node, ast.For) else set()
     stored = (each for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
-    return list(dict.fromkeys(each.id for each in stored if each not in loop_names))
+    names = [each.id for each in stored if each not in loop_names]
+    # As in `y[..., :2] = 0`.
+    names += [root_name(each) for each in getattr(node, "targets", ()) if _is_slicing(each)]
+    return list(dict.fromkeys(names))
 
 
 def _lines_of(node: ast.stmt) -> list[str]:

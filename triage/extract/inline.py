@@ -18,7 +18,9 @@ _NEXT_CALL = re.compile(r"(?:\.\w{1,40})?\(", re.ASCII)
 _LIBRARIES = ("nn", "F", "torch", "rknn")
 _NOT_TENSORS = ("np", "numpy", "cv2", "os", "math", "tf", "K", "onnx", "self")
 _SPAN = re.compile(r"`([^`]{3,400})`")
-_FOLLOWS = re.compile(r"followed by|\bthen\b|\binto\b|接|[再后後]面?[跟加是]|^\W*(?:\+|->|→)\W*$", re.IGNORECASE)
+_FOLLOWS = re.compile(
+    r"followed by|\bthen\b|\binto\b|接|[再后後]面?[跟加是]|^\s*[加再]上?\s*$|^\W*(?:\+|->|→)\W*$", re.IGNORECASE
+)
 _MAX_CALL = 400
 _MAX_CALLS = 12
 _MARK = "\x00"
@@ -71,6 +73,8 @@ def _pieces(line: str, classes: Collection[str]) -> Iterator[tuple[int, int, ast
         if match.start() < covered or not (is_method or is_bare or owner.partition(".")[0] in _LIBRARIES):
             continue
         end = _end_of_calls(line, match.end() - 1)
+        if owner == "rknn" and line[match.end() : end] == ")":
+            continue  # "rknn.build() fails" names the method, and does not show its arguments
         span = spans.get(match.start())
         # Between backticks, the whole expression is meant.
         for start, stop in [*([span.span(1)] if span else []), (match.start(), end)]:

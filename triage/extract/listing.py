@@ -8,7 +8,7 @@ from itertools import pairwise
 from triage.extract.inline import code_within
 from triage.extract.pasting import as_typed, indent_of
 from triage.extract.printouts import printout_at
-from triage.extract.syntax import parse_statements
+from triage.extract.syntax import dotted, parse_statements
 from triage.extract.wording import is_log_line
 
 _START = re.compile(
@@ -224,6 +224,10 @@ def _is_code(node: ast.stmt) -> bool:
     if isinstance(node, ast.AnnAssign):
         return node.value is not None
     if isinstance(node, ast.Expr):
+        # "nn.GRU(4, 8), input (9, 1, 4), rk3588" is a sentence.
+        parts = node.value.elts[1:] if isinstance(node.value, ast.Tuple) else []
+        if any(dotted(getattr(each, "func", each)) in ("input", "shape") or dotted(each) for each in parts):
+            return False
         calls = [ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)]
         return bool(calls) and calls[0].isascii() and calls[0] not in ("tensor", "array")
     return not (isinstance(node, ast.Assign) and _is_toolkit_version(node))

@@ -85,8 +85,9 @@ def read_conversion(statements: list[Statement], prose: str, corrections: Correc
             # Scripts often configure twice, to convert and to run. The first is the one that converts.
             given[method] = {**arguments, **given.get(method, {})}
     conversion.routes = [route for method, route in _ROUTES.items() if method in given]
-    for method in _ROUTES:
-        sizes = given.get(method, {}).get("input_size_list")
+    # Each entry of dynamic_input is one set of shapes for the inputs.
+    first_set = next(iter(_rows(given.get("config", {}).get("dynamic_input"))), None)
+    for sizes in [*(given.get(method, {}).get("input_size_list") for method in _ROUTES), first_set]:
         conversion.input_sizes += [tuple(size) for size in _rows(sizes) if all(isinstance(n, int) for n in size)]
     config = given.get("config") or _settings_in_words(prose)
     if corrections.mean or corrections.std:

@@ -22,7 +22,7 @@ _WRITTEN = re.compile(
 )
 _INPUT_WORDS = re.compile(r"input|输入|輸入", _FLAGS)
 _SHAPE_WORDS = re.compile(
-    r"shape|size|tensor|dim|feature|形[状狀]|尺寸|大小|维度|特征|分辨率|resolution|\bon\b", _FLAGS
+    r"shape|size|tensor|float\d*$|dim|feature|形[状狀]|尺寸|大小|维度|特征|分辨率|resolution|\bon\b", _FLAGS
 )
 # Such a word speaks of the shape only if nothing comes between them: no other value, clause or preposition.
 _OF_SOMETHING_ELSE = re.compile(
@@ -33,7 +33,11 @@ _OF_SOMETHING_ELSE = re.compile(
     r"|\b(?:reshape|view|permute|transpose|repeat|expand|(?:pool|conv|pad)\dd)$",
     _FLAGS,
 )
-_IS_AN_INPUT = re.compile(r"[`\s]*的?(?:input|输入|輸入|image|图|tensor|feature|特征)", _FLAGS)
+_FROM_UPSTREAM = re.compile(
+    r"(?:[上前]一?[层層个個]|\b(?:previous|preceding) (?:layer|node|op)|\bfed (?:by|with)|\bfeed|[进進]去)\D{0,20}$",
+    _FLAGS,
+)
+_IS_AN_INPUT = re.compile(r"[` ]*的?(?:input|输入|輸入|image|图|tensor|feature|特征)(?!s?[:：=])", _FLAGS)
 _IS_NO_INPUT = re.compile(
     r"[`\s]*的?(?:kernel|(?:\w+ )?(?:de)?conv(?!ert|ers)|(?:max|avg)? ?pool|output|反?卷积|输出)", _FLAGS
 )
@@ -52,7 +56,9 @@ _STEPS = re.compile(
     _FLAGS,
 )
 _FEATURES = re.compile(
-    r"(?:\b(?:LSTM|GRU|RNN)\(|(?:input[_ ](?:size|dim)|d_model|embed_dim)[ =:：]{1,3}|(?:输入|特征)维度[ =:：是为]{0,3})(\d{1,4})\b(?![x×*])",
+    r"(?:\b(?:LSTM|GRU|RNN)\(|(?:input[_ ](?:size|dim)|d_model|embed_dim)[ =:：]{1,3}"
+    r"|(?:输入|特征)维度[ =:：是为]{0,3})(\d{1,4})\b(?![x×*])"
+    r"|(?<![\w.])(\d{1,4}) (?:inputs|(?:input )?features)\b",
     _FLAGS,
 )
 # An error tells of some tensor inside the model, after the toolkit's rewrites.
@@ -70,7 +76,7 @@ def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
     """Likely input shapes, the likeliest first. In a comment on code, a shape needs no word to be one."""
     text = "\n".join(line for line in without_numbers(prose.split("\n")) if line.strip())
     found = [(match.span(), _numbers(match[0])) for match, _ in zip(_WRITTEN.finditer(text), range(2000), strict=False)]
-    channels = stated_channels(text)
+    channels = _stated_channels(text)
     ranked = []
     rank, previous = None, 0
     for (start, end), shape in sorted(found + _printed_shapes(text)):
@@ -94,7 +100,7 @@ def is_a_photo(shape: Shape) -> bool:
     return len(shape) == 4 and shape[1] == 3 and min(shape[2:]) >= _SMALLEST_PHOTO
 
 
-def stated_channels(text: str) -> int | None:
+def _stated_channels(text: str) -> int | None:
     found = next(filter(None, (pattern.search(text) for pattern in _CHANNELS)), None)
     return int(next(filter(None, found.groups()))) if found else None
 
@@ -104,8 +110,8 @@ def sequence_shapes(text: str) -> list[Shape]:
     steps, features = _STEPS.search(text), _FEATURES.search(text)
     if not (steps and features):
         return []
-    length, width = int(steps[1] or steps[2]), int(features[1])
-    shape = (1, length, width) if re.search(r"batch_first(?! ?= ?False)", text) else (length, 1, width)
+    length, width = int(steps[1] or steps[2]), int(features[1] or features[2])
+    shape = (1, length, width) if re.search(r"batch[_ ]first(?! ?= ?False)", text) else (length, 1, width)
     return [shape] if 0 < length * width <= _MAX_ELEMENTS else []
 
 
@@ -142,7 +148,7 @@ def _numbers(written: str) -> Shape:
 
 
 def _rank(before: str, after: str, shape: Shape, is_likely: bool, is_bare: bool) -> int | None:
-    if _IS_AN_INPUT.match(after):
+    if _IS_AN_INPUT.match(after) or _FROM_UPSTREAM.search(before):
         return 0
     if _OF_SOMETHING_ELSE.search(before) or (len(shape) == 2 and _IS_NO_INPUT.match(after)):
         return None

@@ -13,7 +13,8 @@ _WRONG_VALUES = re.compile(
     r"(?:差[异異距别]|[误誤偏]差)(?:很|较|較|比较|非常|太|特别|巨|过)?大|差[得了]?(?:比较|很|太|好)[多远遠]|"
     r"差(?:这么|這麼|那么)多|(?:精度|相似度|[余餘]弦)[^，。\n]{0,20}?(?:掉|下降|很低|很差|不[够夠行])|[输輸]出[^，。\n]{0,6}(?:nan|乱)|"
     r"精度(?:严重|明显)?(?:下降|[损損]失|丢失|很差|很低|掉)|掉点|相似度[^，。\n]{0,4}(?:只有|很低|低于)|"
-    r"\b(?:mismatch\w*|inconsistent|garbage|nonsense|diverges?|(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
+    r"\b(?:mismatch\w*|inconsistent|garbage|nonsense|diverges?|deviat\w+|discrepanc\w+|"
+    r"(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
     rf"(?:wrong|incorrect|different|bad|abnormal|strange|weird|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
     rf"{_VALUES} (?:\w+ ){{0,4}}(?:wrong|incorrect|different|differs?|off|nans?|all zeros?|not correct|disagrees?)|"
     r"inaccurate|(?:comes?|came) out wrong|(?:gives?|returns?|produces?|get) (?:nans?|zeros)|max (?:abs )?diff\w*|"
@@ -26,17 +27,18 @@ _OTHER_MISMATCH = re.compile(
     _FLAGS,
 )
 _OF_VALUES = re.compile(
-    rf"\b(?:{_VALUES}|returns|accuracy|detections?|pictures?)\b(?![ _:]*(?:shape|size|channel|name|[(\[\d]))"
+    rf"\b(?:{_VALUES}|returns|inf|nan|accuracy|detections?|pictures?)\b(?![ _:]*(?:shape|size|channel|name|[(\[\d]))"
     r"|\b(?:compared (?:with|to)|than|vs\.?|unlike) (?:in |the )?(?:onnx|ort\b|(?:py)?torch)"
-    r"|[结結]果|[输輸]出(?!通道|尺寸|形[状狀]|维度|节点|[ :：是为]*[(\[\d])|[数數]值|精度|置信度|[检檢][测測]不到|[识識][别別]不[出到准]"
-    r"|[跑算推转轉]出[来來]|[跟和与與] ?(?:onnx|(?:py)?torch)",
+    r"|[结結]果|[输輸]出(?!通道|尺寸|形[状狀]|维度|节点|[ :：是为]*[(\[\d])"
+    r"|[数數]值|精度|置信度|[检檢][测測]不到|[识識][别別]不[出到准]"
+    r"|(?:[跑算推转轉器]|仿真)出[来來]|[跟和与與] ?(?:onnx|(?:py)?torch)",
     _FLAGS,
 )
 # The toolkit would not take the model, so there are no values to be wrong.
 _REFUSED = re.compile(
     r"[报報出][错錯]|失[败敗]|不支[持援]|[转轉][换換]?不[了过過成出]|(?:无法|無法|不能)(?:[转轉]|加载|导[出入]|编译)|卡[死住]|"
     r"\b(?:fail\w*|errors?(?! of)|exception|unsupported|not supported|throws?|raises?|hangs?|reject\w*|refus\w+|"
-    r"(?:cannot|can't|won't|unable to|not|n't) (?:be )?(?:convert|build|load|export|compile)\w*)\b",
+    r"(?:cannot|can't|won't|unable to|should|not|n't) (?:be )?(?:convert|build|load|export|compile)\w*)\b",
     _FLAGS,
 )
 _CRASHES = re.compile(

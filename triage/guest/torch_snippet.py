@@ -16,7 +16,7 @@ from .torch_inputs import batches_only, call_of, flatten, guessed_inputs, inputs
 
 
 class _WithNumbers(torch.nn.Module):  # type: ignore[misc]
-    """Keeps forward()'s plain arguments as they are, where the exporter would make inputs of them."""
+    """Keeps forward()'s plain arguments and defaults as they are, where the exporter would make inputs of them."""
 
     def __init__(self, module: Any, arguments: Tuple[Any, ...]) -> None:
         super().__init__()
@@ -131,7 +131,9 @@ def _checked(module: Any, arguments: Tuple[Any, ...], is_posted: bool) -> Tuple[
 def _export(module: Any, arguments: Tuple[Any, ...], opset: int) -> int:
     # The tracing exporter is the one that every toolkit's own torch has.
     legacy = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
-    if any(isinstance(each, (int, float)) for each in arguments):
+    is_compiled = isinstance(module, torch.jit.ScriptModule)
+    defaults = [] if is_compiled else [each.default for each in inspect.signature(module.forward).parameters.values()]
+    if any(isinstance(each, (int, float)) for each in [*arguments, *defaults]):
         module, arguments = _WithNumbers(module, arguments).eval(), tuple(filter(flatten, arguments))
     torch.onnx.export(module, _copy(arguments), "model.onnx", opset_version=opset, **legacy)
     return opset

@@ -17,7 +17,7 @@ from triage.standins.parameters import parameters_of
 
 _IR_VERSION = 8
 # Operators whose further inputs are weights.
-_WEIGHTED = frozenset(
+WEIGHTED = frozenset(
     "Conv ConvTranspose Gemm PRelu BatchNormalization InstanceNormalization LayerNormalization LSTM GRU".split()
 )
 _WEIGHT_NAME = re.compile(r"weight|bias|Constant|\bconst", re.IGNORECASE)
@@ -62,7 +62,7 @@ def free_inputs(nodes: list[DumpedNode]) -> list[Tensor]:
     data = (
         tensor
         for node in nodes
-        for tensor in (node.inputs[:1] if node.op in _WEIGHTED or parameters_of(node) is not None else node.inputs)
+        for tensor in (node.inputs[:1] if node.op in WEIGHTED or parameters_of(node) is not None else node.inputs)
     )
     return list({t.name: t for t in data if t.name not in made and not _WEIGHT_NAME.search(t.name)}.values())
 

@@ -21,6 +21,9 @@ _NOT_REPEATABLE = ("Bernoulli", "Dropout", "Multinomial", "RandomNormalLike", "R
 _FOR_TRAINING = re.compile(r"^(?:sce|nllloss)_|training")
 # The words of a post, as the cases' names spell them.
 _SPELLINGS = {"双线性": "linear", "最近邻": "nearest", "三维": "3d", "3-d": "3d", "1-d": "1d", "dilat": "dilations"}
+_FILLERS = ("is", "with", "mode", "true", "false", "input", "example")
+# A word that the post shares outweighs this many that it lacks, or long names would win by chance.
+_WORTH_OF_A_WORD = 4
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ def probes_of(op: str, text: str) -> list[Probe]:
 
     def rank(probe: Probe) -> tuple[bool, int, int]:
         words = [word for word in probe.name.lower().split("_") if len(word) > 1 and word not in op.lower()]
-        return not probe.is_ordinary, -sum(word in text for word in words), len(words)
+        shared = sum(word in text for word in words if word not in _FILLERS)
+        return not probe.is_ordinary, len(words) - _WORTH_OF_A_WORD * shared, len(words)
 
     return sorted((probe for probe in probe_library() if probe.op == op), key=rank)
 
