@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import count
 
 import sqlalchemy as sa
 
@@ -32,6 +33,7 @@ SETTINGS = {
     "TRIAGE_RETRY_AFTER": "1",
     "TRIAGE_JOBS": "1",
 }
+_SPARES, _IDLE_SECONDS = 6, 15
 
 
 @dataclass
@@ -43,17 +45,17 @@ class Outcome:
     wrong: list
 
 
-def write_corpus(desk, healthy, fixed=0):
+def write_corpus(desk, healthy, fixed=0, first=0):
     models = [
         f"g (float[1, {1 + n % 32}, {2 + n // 32}, 3] x) => (float[1, C, H, 3] y) {{ r = Relu(x)  y = Add(r, x) }}"
-        for n in range(healthy)
+        for n in range(first, first + healthy)
     ] + [
         f"g (float[1, 1, {3 + n}, 4] x) => (float[1, 1, H, 8] y) <float[4] scales = {{1, 1, 2, 2}}>"
         ' { y = Resize <mode = "linear"> (x, , scales) }'
         for n in range(fixed)
     ]
     random.Random(0).shuffle(models)
-    for number, graph in enumerate(models):
+    for number, graph in enumerate(models, first):
         desk.write(f"corpus/{number}/model.onnx", model(graph))
         manifest = f'format = 1\ntitle = "case {number}"\n[reported]\ntoolkit = "rknn-toolkit2"\n'
         desk.write(f"corpus/{number}/bug.toml", manifest + '[[reproducers]]\nmodel = "model.onnx"\n')
@@ -77,7 +79,7 @@ def ordeal(folder, toolkits, programs, healthy, fixed, kills):
     with running_server(programs) as server:
         desk = Desk(folder, {"TRIAGE_DATABASE_URL": server.new_database(), **SETTINGS}).borrow(toolkits, *VERSIONS)
         write_corpus(desk, healthy, fixed)
-        everyone = []
+        everyone, spares = [], count(healthy + fixed, _SPARES)
 
         def start():
             # Each in a home of its own, as on a machine of its own: only its silence tells that it has died.
@@ -85,9 +87,12 @@ def ordeal(folder, toolkits, programs, healthy, fixed, kills):
             everyone.append(WorkerProcess(desk, TRIAGE_HOME=str(folder / name), TRIAGE_WORKER_NAME=name))
             return name, everyone[-1]
 
+        def find_work():
+            write_corpus(desk, _SPARES, first=next(spares))
+
         with closing(Database(desk.variables["TRIAGE_DATABASE_URL"])) as database:
             try:
-                killed = _torment(database, server, start, 2 * (healthy + fixed), kills)
+                killed = _torment(database, server, start, find_work, 2 * (healthy + fixed), kills)
                 # It ends when no job is left, whoever does them.
                 everyone.append(work_once(desk, "--now"))
             finally:
@@ -99,15 +104,19 @@ def ordeal(folder, toolkits, programs, healthy, fixed, kills):
             return Outcome(jobs, total, killed, _what_is_wrong(database, runs, desk.json("list")))
 
 
-def _torment(database, server, start, first_runs, kills):
+def _torment(database, server, start, find_work, first_runs, kills):
     """Paced by the runs that are stored, so that it spans the work on any machine."""
     alive, chance, killed = dict(start() for _ in range(3)), random.Random(0), 0
     blows = ["kill"] * (kills // 2) + ["crash"] + ["kill"] * (kills - kills // 2)
     for place, blow in enumerate(blows, 1):
-        deadline = time.monotonic() + 900
+        deadline, idle_at = time.monotonic() + 900, time.monotonic() + _IDLE_SECONDS
         while not (busy := _busy_workers(database, 0.9 * first_runs * place / (len(blows) + 1)) & alive.keys()):
             assert all(worker.process.poll() is None for worker in alive.values()), [w.text for w in alive.values()]
             assert time.monotonic() < deadline
+            # If this process is held up, the workers may finish before it has struck.
+            if time.monotonic() > idle_at and _is_all_done(database, first_runs):
+                find_work()
+                idle_at = time.monotonic() + _IDLE_SECONDS
             time.sleep(chance.uniform(0.1, 0.4))
         if blow == "crash":
             server.crash_and_restart()
@@ -120,10 +129,19 @@ def _torment(database, server, start, first_runs, kills):
 
 def _busy_workers(database, after_runs):
     with suppress(TriageError), database.read() as connection:
-        if connection.scalar(sa.select(sa.func.count()).select_from(tables.runs)) >= after_runs:
+        if _count_runs(connection) >= after_runs:
             holders = outline(connection).workers
             return {worker["name"] for worker in list_workers(connection) if worker["id"] in holders}
     return set()
+
+
+def _is_all_done(database, first_runs):
+    with database.read() as connection:
+        return _count_runs(connection) >= first_runs and not open_jobs(connection)
+
+
+def _count_runs(connection):
+    return connection.scalar(sa.select(sa.func.count()).select_from(tables.runs))
 
 
 def _what_is_wrong(database, runs, bugs):
