@@ -41,6 +41,8 @@ PIECES = [
         "conv(",
     ),
     *("Net(\n", "(0): ReLU(\n", "<\n", "g (float[1] x) => (float[1] y) {\n", "}\n", "1\n2\n", "RK3588 ", "kernel 3 "),
+    *("%a = Relu[", "%a : Float(1, 2)", "(%a)\n", "Resize ", "GRU ", "W\n", "float32[", "axis=", "scales [", "pads "),
+    *("direction reverse ", "hidden_size ", "9" * 19, "12:00:00 E RKNN: ", "- [ ] ", "input 1x2x3 ", "x[:, "),
     *("optimization_level=", "mean_values=[", "p.add_argument()\n", "yield ", "await ", "global x\n", "del x\n"),
 ]
 

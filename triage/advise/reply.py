@@ -69,6 +69,7 @@ class _Draft:
         theirs = {c["outcome"] for c in cells if (c["toolkit"], c["version"]) == (self._product, self._own_version)}
         # What we see on other releases then neither confirms their report nor helps them.
         self._passes_for_them = theirs == {"pass"} and bug["status"] not in _WITH_A_SENTENCE
+        self._is_unseen = self._passes_for_them or bug["status"] == "not-reproduced"
 
     def text(self) -> str:
         sections = {
@@ -155,7 +156,7 @@ class _Draft:
             ops = list(dict.fromkeys(small["ops"]))
             is_of_ours = small["minimized"] and (small["original"] or small["id"]) in self._ids
             failed = any(cell["failures"] and cell["toolkit"] == self._product for cell in small["history"])
-            if is_of_ours and failed and 0 < len(ops) <= _MAX_OPS and self._bug["status"] != "not-reproduced":
+            if is_of_ours and failed and 0 < len(ops) <= _MAX_OPS and not self._is_unseen:
                 yield self._say("smallest", ops=" + ".join(ops))
                 break
         own = (each for each in self._originals if each["id"] in self._to.reproducer_ids and _tracks(each))
@@ -236,8 +237,7 @@ class _Draft:
         if self._to.is_newcomer:
             return [self._say("exact model")]
         asks = [literal(ask_text(ask, self._lang).replace("`", ""), self._markup) for ask in self._bug["missing"]]
-        is_unseen = self._passes_for_them or self._bug["status"] == "not-reproduced"
-        return asks or ([self._say("exact model")] if is_unseen else [])
+        return asks or ([self._say("exact model")] if self._is_unseen else [])
 
 
 def _tracks(original: Document) -> list[list[Document]]:

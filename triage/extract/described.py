@@ -16,9 +16,9 @@ _VALUE = r"(\d{1,4}(?: ?[x×*] ?\d{1,4}){0,2}|[(\[]\d{1,4}(?:, ?\d{1,4}){0,5}[)\
 _IS = r"(?:[\s=:：`|\"为為是]|of\b|is\b){0,6}"
 _SETTINGS = {
     "in_channels": rf"(?:in(?:put)?[_ ]channels?|\b(?:c_?)?in(?==)|[输輸]入通道[数數]?){_IS}{_VALUE}"
-    rf"|{_VALUE} ?(?:input channels|(?:to|->|→|到) ?\d+ ?(?:channels|通道))",
+    rf"|{_VALUE} ?(?:input channels|[进進入](?= ?\d)|in,|(?:to|->|→|到) ?\d+ ?(?:channels|通道))",
     "out_channels": rf"(?:out(?:put)?[_ ]channels?|\b(?:c_?)?out(?==)|[输輸]出通道[数數]?){_IS}{_VALUE}"
-    rf"|{_VALUE} (?:output channels|filters)|(?:to|->|→|到) ?{_VALUE} ?(?:channels|通道)",
+    rf"|{_VALUE} ?(?:output channels|filters|out\b|出)|(?:to|->|→|到) ?{_VALUE} ?(?:channels|通道)",
     "kernel_size": rf"(?:kern[ae]l(?:[_ ](?:size|shape))?|ksize|\bk(?==)|核(?:大小|尺寸)?|窗口|window){_IS}{_VALUE}"
     r"|(?<![\dx×*])(\d\d?[x×*]\d\d?) ?的?(?:kernel|window|(?:\w+ )?(?:de)?conv|(?:max|avg|average)[ _-]?pool"
     r"|\S{0,4}(?:卷[积積]|池化))",

@@ -42,6 +42,7 @@ _OTHER_NAMES = {
 _PER_AXIS = {"kernel_shape": 1, "strides": 1, "dilations": 1, "pads": 2}
 _FLOAT_PARAMETERS = ("scales", "roi", "min", "max", "constant_value")
 _SCALARS = ("min", "max", "constant_value", "axis", "depth")
+_GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _WEIGHT_WORDS = {"W": "weights?|权重", "B": "bias|偏置"}
 
 
@@ -75,7 +76,7 @@ def _node(op: str, text: str, shape: Shape, later: Sequence[Shape]) -> DumpedNod
             value = _parameter(formal.name, text, op)
             constants |= {} if value is None else {formal.name: value}
             tensor = None if value is None else Tensor(formal.name, value.shape)
-        elif labelled := _labelled_shape(formal.name, text):
+        elif labelled := _labelled_shape(formal.name, text) or _recurrent_weights(op, formal.name, attributes, shape):
             tensor = Tensor(formal.name, labelled)
         elif formal.option is defs.OpSchema.FormalParameterOption.Single and op not in WEIGHTED:
             tensor = Tensor(formal.name, others.pop(0)) if others else None
@@ -125,7 +126,7 @@ def _attribute(attribute: defs.OpSchema.Attribute, text: str, shape: Shape) -> A
 
 def _parameter(name: str, text: str, op: str) -> Array | None:
     # Netron puts the tensor's name and type before its values.
-    in_panel = rf"(?m)^\s*{name}\b[^\[]{{0,160}}(?:{_TYPED_SHAPE})\s*(?=\[)"
+    in_panel = rf"(?m)^[ \t]*+{name}\b[^\[]{{0,160}}(?:{_TYPED_SHAPE})\s*(?=\[)"
     # "The input's shape" is not a Reshape's second input.
     in_words = (r"(?:\bto|成|到|target shape|目标形状)" if name == "shape" else _name_pattern(name)) + _IS
     found = re.search(in_panel + _NUMBERS, text, _FLAGS) or re.search(in_words + _NUMBERS, text, _FLAGS)
@@ -137,13 +138,23 @@ def _parameter(name: str, text: str, op: str) -> Array | None:
 
 
 def _labelled_shape(name: str, text: str) -> Shape | None:
-    typed = re.search(rf"(?m)^[\s|*-]*{name}\b(?:[^\n\[]{{0,120}}\n){{0,3}}?[^\n\[]{{0,120}}?(?:{_TYPED_SHAPE})", text)
+    typed = re.search(
+        rf"(?m)^[ \t|*-]*+{name}\b(?:[^\n\[]{{0,120}}\n){{0,3}}?[^\n\[]{{0,120}}?(?:{_TYPED_SHAPE})", text
+    )
     if typed:
         return numbers_in(typed[1] or typed[2] or "")
     names = "|".join(filter(None, [name if name in ("W", "R", "B") else None, _WEIGHT_WORDS.get(name)]))
     found = names and re.search(rf"(?<!\w)(?:{names})(?:的?形状| shape)?{_IS}{_NUMBERS}", text, re.ASCII)
     sizes = tuple(int(each) for each in _numbers(found or None))
     return sizes if len(sizes) > 1 and min(sizes) > 0 else None
+
+
+def _recurrent_weights(op: str, name: str, attributes: dict[str, Any], shape: Shape) -> Shape | None:
+    """Only beside a `direction`, which is ONNX's word. Other descriptions are of PyTorch's layer."""
+    if name not in ("W", "R") or op not in _GATES or not {"direction", "hidden_size"} <= attributes.keys():
+        return None
+    directions, hidden = 1 + (attributes["direction"] == "bidirectional"), attributes["hidden_size"]
+    return directions, _GATES[op] * hidden, shape[-1] if name == "W" else hidden
 
 
 def _numbers(found: re.Match[str] | None) -> list[float]:

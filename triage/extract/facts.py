@@ -12,7 +12,8 @@ from triage.extract.wording import asserted, clauses_of, says_it_fails, says_it_
 _FLAGS = re.IGNORECASE | re.ASCII
 _CHIP = re.compile(r"(?<![a-z0-9])(r[kv])[- _]?(\d{4})[- ]?(pro|b(?![a-z]))?", _FLAGS)
 _BARE_CHIP = re.compile(
-    r"(?<![\w.\[/:=*×-])(?<!\w\()(?<!\d, )(?<!\d,)(35[678]\d|3399|11[02]\d|180\d)(pro|b|s)?(?![\w\]*×]|[.,] ?\d|,\))",
+    r"(?:(?<=\d\.\d/)|(?<![\w.\[/:=*×-]))(?<!\w\()(?<!\d, )(?<!\d,)"
+    r"(35[678]\d|3399|11[02]\d|180\d)(pro|b|s)?(?![\w\]*×]|[.,] ?\d|,\))",
     _FLAGS,
 )
 _BOARD_NAMES = {

@@ -63,7 +63,13 @@ class _Tracer:
         self._statements = statements
         self.flows: dict[int, _Flow] = {}
         self._computed: dict[str, _Flow] = {}
-        self._layers: dict[str, int] = {}
+        # People also say what a layer is after the line that uses it.
+        self._layers = {
+            name: place
+            for place, each in reversed(list(enumerate(statements)))
+            if _makes_layer(getattr(each.node, "value", None))
+            for name in _bound_by(each.node)
+        }
         self._layers_at: dict[int, dict[str, int]] = {}
         self._functions = {each.node.name for each in statements if isinstance(each.node, ast.FunctionDef)}
         self._made: set[str] = set()

@@ -48,7 +48,7 @@ _BY_NAME: tuple[tuple[str, int | float | bool | str], ...] = (
 # Arguments that are layers themselves.
 _PARTS = ((r"act(?:ivation)?_(?:layer|fn|cls)", "nn.ReLU"), (r"norm_(?:layer|fn|cls)", "nn.BatchNorm2d"))
 _LIST_LENGTH = 4
-_IS_NUMBER = r"`?\s?(?:=|:|：|is|of|为|是|取)\s?(\d{1,6}(?:\.\d{1,9})?)(?![\dx×*])"
+_IS_NUMBER = r"[`\"']?\s?(?:=|:|：|is|of|为|是|取)\s?(\d{1,6}(?:\.\d{1,9})?(?:e-\d{1,2})?)(?![\dx×*])"
 _DEFAULT_SIZE = 8
 # If the suggested values do not work, every size is tried at each of these.
 _OTHER_SIZES = (3, 16, 4, 32, 1)
@@ -130,7 +130,7 @@ def stated_value(name: str, prose: str) -> int | float | None:
     if len(name) < 2:
         return None
     match = re.search(rf"(?<![A-Za-z0-9_]){re.escape(name)}{_IS_NUMBER}", prose, re.IGNORECASE)
-    return None if match is None else float(match[1]) if "." in match[1] else int(match[1])
+    return None if match is None else int(match[1]) if match[1].isdigit() else float(match[1])
 
 
 def _from_shapes(names: set[str], code: Iterable[ast.AST], shapes: list[Shape]) -> dict[str, int]:

@@ -68,7 +68,7 @@ def _pieces(line: str, classes: Collection[str]) -> Iterator[tuple[int, int, ast
         name = match["name"]
         owner, _, method = name.rpartition(".")
         is_method = "." in name and method in TENSOR_METHODS and "." not in owner and owner not in _NOT_TENSORS
-        is_method |= match[0].endswith("[") and match.start() in spans
+        is_method |= match[0].endswith("[") and (match.start() in spans or "." not in name)
         is_bare = name in classes or bool(LAYER.fullmatch(name))
         if match.start() < covered or not (is_method or is_bare or owner.partition(".")[0] in _LIBRARIES):
             continue
@@ -89,11 +89,11 @@ def _pieces(line: str, classes: Collection[str]) -> Iterator[tuple[int, int, ast
 
 
 def _end_of_calls(line: str, opening: int) -> int:
-    """After the bracket that closes this call, and any that are chained to it."""
+    """After the bracket that closes this call or slice, and any that are chained to it."""
     depth, closed = 0, opening
     for place in range(opening, min(len(line), opening + _MAX_CALL)):
-        depth += (line[place] == "(") - (line[place] == ")")
-        if depth == 0 and line[place] == ")":
+        depth += (line[place] in "([") - (line[place] in ")]")
+        if depth == 0 and line[place] in ")]":
             closed = place + 1
             following = _NEXT_CALL.match(line, closed)
             if not following or not line[following.end() : following.end() + 1].isascii():

@@ -4,7 +4,7 @@ import ast
 
 from triage.domain.inputs import Shape
 from triage.extract.slicing import Script
-from triage.extract.syntax import Definition, argument, calls_in, last_name, literal
+from triage.extract.syntax import argument, last_name, literal
 from triage.extract.targets import Target
 
 _USUAL_SHAPE = (1, 3, 32, 32)
@@ -37,9 +37,4 @@ def node_targets(script: Script, shapes: list[Shape]) -> list[Target]:
 
 
 def _calls_of(script: Script, *names: str) -> list[tuple[int, ast.Call]]:
-    return [
-        (place, call)
-        for place, statement in enumerate(script.statements)
-        for call in (() if isinstance(statement.node, Definition) else calls_in(statement.node))
-        if last_name(call.func) in names
-    ]
+    return [(place, call) for place, call in script.calls if last_name(call.func) in names]

@@ -57,7 +57,7 @@ _STEPS = re.compile(
 )
 _FEATURES = re.compile(
     r"(?:\b(?:LSTM|GRU|RNN)\(|(?:input[_ ](?:size|dim)|d_model|embed_dim)[ =:：]{1,3}"
-    r"|(?:输入|特征)维度[ =:：是为]{0,3})(\d{1,4})\b(?![x×*])"
+    r"|(?:(?:输入|特征)维度|输入特征数?)[ =:：是为]{0,3})(\d{1,4})\b(?![x×*])"
     r"|(?<![\w.])(\d{1,4}) (?:inputs|(?:input )?features)\b",
     _FLAGS,
 )

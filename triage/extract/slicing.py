@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from triage.extract.listing import Statement
-from triage.extract.syntax import Definition, global_names, is_builtin, last_name, root_name
+from triage.extract.syntax import Definition, calls_in, global_names, is_builtin, last_name, root_name
 
 # Calling a method on these changes nothing that a model is made from.
 _LIBRARIES = frozenset({"torch", "onnx", "np", "numpy", "os", "sys", "cv2", "nn", "F", "rknn", "time"})
@@ -23,6 +23,13 @@ class Script:
     def __init__(self, statements: list[Statement]) -> None:
         self.statements = statements
         self.sources = [ast.unparse(each.node) for each in statements]
+        # Those that the script itself makes, outside any class or function, each with its place.
+        self.calls = [
+            (place, call)
+            for place, each in enumerate(statements)
+            if not isinstance(each.node, Definition)
+            for call in calls_in(each.node)
+        ]
         self._reads: list[tuple[set[str], set[str]]] = []
         self._bindings: dict[str, list[int]] = defaultdict(list)
         self._changes: dict[str, list[int]] = defaultdict(list)

@@ -51,9 +51,7 @@ def find_targets(script: Script, prose: str) -> list[Target]:
 class _Classes:
     def __init__(self, script: Script, prose: str) -> None:
         self.prose = prose
-        self._calls = [
-            c for each in script.statements if not isinstance(each.node, Definition) for c in calls_in(each.node)
-        ]
+        self._calls = [call for _, call in script.calls]
         self.nodes: dict[str, ast.ClassDef] = {}
         self.places: dict[str, int] = {}
         for place, statement in enumerate(script.statements):
@@ -103,21 +101,20 @@ class _Classes:
 
 def _exported(script: Script, classes: _Classes) -> list[Target]:
     targets = []
-    for place, statement in enumerate(script.statements):
-        for call in () if isinstance(statement.node, Definition) else calls_in(statement.node):
-            model = argument(call, 0, "model", "func")
-            if not model or not dotted(call.func).endswith(EXPORTS + TRACES):
-                continue
-            origin, bound_at = _origin(script, model, place)
-            if origin is None or dotted(getattr(origin, "func", origin)).endswith(("load", *TRACES)):
-                continue  # never defined, or read from a file: a posted class may still stand for it
-            label = root_name(origin) if root_name(origin) in classes.nodes else root_name(model)
-            label = last_name(getattr(origin, "func", origin)) if label in ("nn", "torch") else label
-            places = (place, *bound_at, *([classes.places[label]] if label in classes.places else []))
-            example = argument(call, 1, "args", "example_inputs")
-            opset = argument(call, None, "opset_version")
-            traced = dotted(call.func).endswith(TRACES)
-            targets.append(Target("pytorch", label, model, place, places, example, opset, not traced, traced))
+    for place, call in script.calls:
+        model = argument(call, 0, "model", "func")
+        if not model or not dotted(call.func).endswith(EXPORTS + TRACES):
+            continue
+        origin, bound_at = _origin(script, model, place)
+        if origin is None or dotted(getattr(origin, "func", origin)).endswith(("load", *TRACES)):
+            continue  # never defined, or read from a file: a posted class may still stand for it
+        label = root_name(origin) if root_name(origin) in classes.nodes else root_name(model)
+        label = last_name(getattr(origin, "func", origin)) if label in ("nn", "torch") else label
+        places = (place, *bound_at, *([classes.places[label]] if label in classes.places else []))
+        example = argument(call, 1, "args", "example_inputs")
+        opset = argument(call, None, "opset_version")
+        traced = dotted(call.func).endswith(TRACES)
+        targets.append(Target("pytorch", label, model, place, places, example, opset, not traced, traced))
     return targets
 
 
@@ -203,8 +200,7 @@ def _roots(script: Script, classes: _Classes) -> list[Target]:
 
 def _example_for(script: Script, name: str) -> ast.expr | None:
     """The arguments of `Net()(x)`, or else the one tensor that the post makes."""
-    plain = [each.node for each in script.statements if not isinstance(each.node, Definition)]
-    calls = [call for node in plain for call in calls_in(node)]
+    calls = [call for _, call in script.calls]
     if applied := next((call for call in calls if _is_applied(call) and root_name(call) == name), None):
         return ast.Tuple(applied.args, ast.Load())
     made = [call for call in calls if root_name(call) == "torch" and last_name(call.func) in TENSOR_MAKERS - {"load"}]

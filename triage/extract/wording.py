@@ -17,7 +17,8 @@ _WRONG_VALUES = re.compile(
     r"(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
     rf"(?:wrong|incorrect|different|bad|abnormal|strange|weird|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
     rf"{_VALUES} (?:\w+ ){{0,4}}(?:wrong|incorrect|different|differs?|off|nans?|all zeros?|not correct|disagrees?)|"
-    r"inaccurate|(?:comes?|came) out wrong|(?:gives?|returns?|produces?|get) (?:nans?|zeros)|max (?:abs )?diff\w*|"
+    r"inaccurate|off by|"
+    r"(?:comes?|came) out wrong|(?:gives?|returns?|produces?|get) (?:nans?|zeros)|max (?:abs )?diff\w*|"
     r"accuracy (?:\w+ )?(?:drop\w*|loss|collapses|degrad\w+)|cosine (?:\w+ ){0,3}(?:only|low|drops))\b",
     _FLAGS,
 )
@@ -31,7 +32,7 @@ _OF_VALUES = re.compile(
     r"|\b(?:compared (?:with|to)|than|vs\.?|unlike) (?:in |the )?(?:onnx|ort\b|(?:py)?torch)"
     r"|[结結]果|[输輸]出(?!通道|尺寸|形[状狀]|维度|节点|[ :：是为]*[(\[\d])"
     r"|[数數]值|精度|置信度|[检檢][测測]不到|[识識][别別]不[出到准]"
-    r"|(?:[跑算推转轉器]|仿真)出[来來]|[跟和与與] ?(?:onnx|(?:py)?torch)",
+    r"|(?:[跑算推转轉器]|仿真)出[来來](?!了?[吗嗎没沒])|[跟和与與] ?(?:onnx|(?:py)?torch)",
     _FLAGS,
 )
 # The toolkit would not take the model, so there are no values to be wrong.
@@ -43,7 +44,7 @@ _REFUSED = re.compile(
 )
 _CRASHES = re.compile(
     r"(?:内核|进程|程序)(?:直接|就)?[挂掛死]|\b(?:kernel|process|interpreter) (?:just )?(?:dies|died)\b|"
-    r"崩[溃潰了]|[闪閃]退|直接退出|核心已转储|段[错錯][误誤]|\b(?:crash\w*|abort\w*|seg ?fault\w*|core[- ]?dump\w*)\b",
+    r"崩|[闪閃]退|直接退出|核心已转储|段[错錯][误誤]|\b(?:crash\w*|abort\w*|seg ?fault\w*|core[- ]?dump\w*)\b",
     _FLAGS,
 )
 _FAILS = re.compile(
@@ -63,7 +64,8 @@ _ALL_WELL = re.compile(
     r"(?:[问問][题題]|[报報出][错錯]|[错錯][误誤]|崩[溃了]?|[异異]常|[复復][现現])|[没沒]事|(?:无法|不能)[复復][现現]|"
     r"\b(?:no|without(?: any)?) (?:such |more )?(?:errors?|problems?|issues?|crash\w*|mismatch\w*)\b|"
     r"\b(?:no longer|not|never|\w+n't|cannot) (?:fail|crash|happen|occur|reproduc|affect|abort|throw)\w*|"
-    r"\b(?:error|problem|issue|crash|bug) (?:is|has|was) gone\b|\bstill (?:work(?:s|ed)|fine|ok|good|builds"
+    r"\b(?:error|problem|issue|crash|bug) (?:(?:is|has|was) gone|went away|disappeared)\b"
+    r"|\bstill (?:work(?:s|ed)|fine|ok|good|builds"
     r"|converts)\b|"
     r"(?:还是|依然|仍然|一样)(?:正常|可以|好的|能用)|\bsame (?:results?|outputs?|values)\b|\b(?:no longer|not"
     r"|n't) (?:has|have|shows?|see) th\w+(?: (?:bug|error))?|[结結]果一[样樣]",

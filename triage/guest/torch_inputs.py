@@ -143,10 +143,12 @@ def _table_sizes(module: Any) -> List[int]:
 
 
 def _shapes_by_weights(module: Any) -> List[Tuple[int, ...]]:
-    """TorchScript keeps no layer's settings."""
+    """TorchScript keeps no layer's settings, and a hand-written layer has none."""
     weight = next((each for each in module.parameters() if each.dim() > 1), None)
     if weight is None:
-        return []
+        # A hand-written normalization has only a vector, along the last axis or the channels.
+        widths = [each.shape[0] for each in module.parameters() if each.dim()][:1]
+        return [shape for n in widths for shape in ((1, _SEQUENCE, n), (1, n, _SIDES[0], _SIDES[0]))]
     sides = _SIDES if weight.dim() < 5 else (8,)
     shapes = [(1, weight.shape[axis], *[side] * (weight.dim() - 2)) for axis in (1, 0) for side in sides]
     return [*shapes, (1, _SEQUENCE, weight.shape[-1])]

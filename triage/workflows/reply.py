@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from triage.advise.markup import Markup
 from triage.advise.reply import Addressee, fixes_in, reply_text
 from triage.advise.wording import Language
+from triage.domain.report import NOT_POSTED
 from triage.errors import InputError
 from triage.store.database import Database
 from triage.store.merges import root_of
@@ -13,7 +14,6 @@ from triage.store.replies import Thread, regressed_in, reproducers_from, threads
 from triage.store.verdicts import documents
 
 _MARKUP_OF_SITES: dict[str, Markup] = {"discuz": "bbcode", "discourse": "markdown", "github": "markdown"}
-_NOT_POSTED = ("folder:", "probe:")
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 # Code and logs are English in any post, so a sentence or two in Chinese decides.
 _MIN_HAN = 6
@@ -55,9 +55,9 @@ def draft_reply(
         others = threads(connection, told)
         thread = others.pop(report_id)
         links = _links(thread, list(others.values()))
-        has_company = any(not each.key.startswith(_NOT_POSTED) for each in others.values())
+        has_company = any(map(_was_posted, others.values()))
         to = Addressee(told[report_id], reproducers_from(connection, report_id), links, has_company=has_company)
-        if to_newcomer or thread.key.startswith(_NOT_POSTED):
+        if to_newcomer or not _was_posted(thread):
             to = Addressee(told[report_id], (), (), is_newcomer=True)
         regressions = {}
         for product, version in {(fix["toolkit"], fix["version"]) for fix in fixes_in(bug)}:
@@ -67,6 +67,10 @@ def draft_reply(
     lang = lang or ("zh" if len(_HAN.findall(to.report["title"] + thread.opening)) >= _MIN_HAN else "en")
     markup = markup or _markup_of(thread)
     return Reply(reply_text(bug, to, regressions, lang, markup), lang, markup, bug_id, report_id)
+
+
+def _was_posted(thread: Thread) -> bool:
+    return thread.key.partition(":")[0] not in NOT_POSTED
 
 
 def _markup_of(thread: Thread) -> Markup:
