@@ -11,7 +11,9 @@ _PLAIN_WORDS = frozenset(
     "Not Optional Or Range Round Scan Shape Sign Size Split Sum Unique Where".split()
 )
 # In lower case, these are everyday words too.
-_EVERYDAY = frozenset("abs ceil clip det div floor gather mod pad resize round scatter shrink slice sub tile".split())
+_EVERYDAY = frozenset(
+    "abs ceil clip cos det div floor gather mod pad resize round scatter shrink slice sub tile".split()
+)
 _NEVER_IN_LOWER_CASE = ("and", "or", "not", "if")
 _WORD = re.compile(r"(?<![A-Za-z])(?:aten::\w+|[A-Z][A-Za-z]+)(?![A-Za-z])", re.ASCII)
 _ANY_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]*", re.ASCII)

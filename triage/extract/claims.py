@@ -77,6 +77,7 @@ _SOMETHING_ELSE = re.compile(
 )
 _LISTED = re.compile(r"(?:[\s,/、~和与及或跟v-]|\b(?:and|or|on|in|with)\b|版本?)*", _FLAGS)
 _EACH_OF_THEM = re.compile(r"\b(?:n?either|both|all of them)\b|^\s*(?:结果|[两三]个(?:版本)?)?[都均]", _FLAGS)
+_LIKEWISE = re.compile(r"\bsame (?:\w+ )?(?:on|in|with) v?\d\.\d|\d\.\d ?(?:版本)?上?也(?:是|一样|不行)", _FLAGS)
 _MOVED = re.compile(r"\s*(?:版本?)?\s*(?:to\b|->|→|(?:升级?|更新|换|降级?|回退)?[到至成])", _FLAGS)
 _DRIVER = re.compile(r"驱动|驅動|固件|\b(?:driver|firmware)", _FLAGS)
 _NO_DRIVER = re.compile(r"(?:不需要?|不用|无需|\bno\b|\bwithout\b|n't need)[^,，]{0,16}(?:驱动|driver)", _FLAGS)
@@ -121,7 +122,9 @@ class _Clause:
 def claims_in(prose: str, post: int, product: str, has_failure: bool) -> list[Said]:
     """`has_failure`: the post reports one, so the version that it says it uses is one that fails."""
     sentences = sentences_of(prose)
-    found, unnamed = [], []
+    found: list[Said] = []
+    unnamed: list[Said] = []
+    has_sequel = not post and bool(_LIKEWISE.search(prose))
     for sentence, following in pairwise([*sentences, ""]):
         quote = (f"{sentence} {following}" if sentence.endswith((":", "：")) else sentence)[:_MAX_QUOTE].strip()
         for mention, kind in _readings(sentence)[:_MAX_VERSIONS]:
@@ -131,7 +134,9 @@ def claims_in(prose: str, post: int, product: str, has_failure: bool) -> list[Sa
             if kind or (mention.named and has_failure):
                 found.append(Said(claim, implied=kind is None))
             elif has_failure and mention.is_release:
-                unnamed.append(Said(claim, implied=True))
+                # "Same on 2.3.2" further on takes this one to have failed too.
+                is_own = has_sequel and not found
+                (found if is_own else unnamed).append(Said(claim, implied=True))
         if tells_of_workaround(sentence):
             found.append(Said(Claim(ClaimKind.WORKAROUND, product, None, quote, post=post)))
     for mention, line in logged_versions(prose) if has_failure else ():

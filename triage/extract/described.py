@@ -20,7 +20,7 @@ _SETTINGS = {
     "out_channels": rf"(?:out(?:put)?[_ ]channels?|\b(?:c_?)?out(?==)|[输輸]出通道[数數]?){_IS}{_VALUE}"
     rf"|{_VALUE} ?(?:output channels|filters|out\b|出)|(?:to|->|→|到) ?{_VALUE} ?(?:channels|通道)",
     "kernel_size": rf"(?:kern[ae]l(?:[_ ](?:size|shape))?|ksize|\bk(?==)|核(?:大小|尺寸)?|窗口|window){_IS}{_VALUE}"
-    r"|(?<![\dx×*])(\d\d?[x×*]\d\d?) ?的?(?:kernel|window|(?:\w+ )?(?:de)?conv|(?:max|avg|average)[ _-]?pool"
+    r"|(?<![\dx×*])(\d\d?[x×*]\d\d?) ?的?(?:kernel|window|核|(?:\w+ )?(?:de)?conv|(?:max|avg|average)[ _-]?pool"
     r"|\S{0,4}(?:卷[积積]|池化))",
     "stride": rf"(?:strides?|\bs(?==)|步[长長幅]){_IS}{_VALUE}",
     "padding": rf"(?:(?<!output_)pad(?:d?ing|s)?|\bp(?==)|填充){_IS}{_VALUE}",

@@ -42,6 +42,7 @@ _OTHER_NAMES = {
 _PER_AXIS = {"kernel_shape": 1, "strides": 1, "dilations": 1, "pads": 2}
 _FLOAT_PARAMETERS = ("scales", "roi", "min", "max", "constant_value")
 _SCALARS = ("min", "max", "constant_value", "axis", "depth")
+_ALL_ALIKE = re.compile(r"[输輸]入(?:都|均)|\bboth (?:inputs|of shape)|\binputs are both", _FLAGS)
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _WEIGHT_WORDS = {"W": "weights?|权重", "B": "bias|偏置"}
 
@@ -69,7 +70,7 @@ def _node(op: str, text: str, shape: Shape, later: Sequence[Shape]) -> DumpedNod
     known = {name: each for name, each in known.items() if name not in (formal.name for formal in schema.inputs)}
     stated = {name: _attribute(each, text, shape) for name, each in {**known, **schema.attributes}.items()}
     attributes = {name: value for name, value in stated.items() if value is not None}
-    inputs, others = [Tensor("x", shape)], list(later)
+    inputs, others = [Tensor("x", shape)], [shape] if _ALL_ALIKE.search(text) else list(later)
     constants: dict[str, Array] = {}
     for formal in schema.inputs[1:]:
         if formal.name in _FLOAT_PARAMETERS or "tensor(float)" not in formal.types:

@@ -45,6 +45,7 @@ _ON_A_BOARD = re.compile(
 _BOARD_LOG = re.compile(
     r"RKNN_ERR_|failed to submit|rknn_(?:init|run) (?:fail|error)|Invalid RKNN model version|[Uu]nsupport (?:CPU|cpu)"
 )
+_BUT_NOT_THE_BOARD = re.compile(r"\bbut the (?:board|device|npu) (?:is|does)(?: not|n't)", _FLAGS)
 _ON_THE_SIMULATOR = re.compile(r"模拟器|模擬器|仿真|simulat", _FLAGS)
 
 
@@ -99,7 +100,7 @@ def product_of(text: str, chip: str | None, mentions: Sequence[Mention], posted_
 def needs_board(prose: str, signatures: Sequence[Signature]) -> bool:
     if any(signature.stage in ("load", "build") for signature in signatures):
         return False
-    on_board = bool(_BOARD_LOG.search(prose))
+    on_board = bool(_BOARD_LOG.search(prose) or _BUT_NOT_THE_BOARD.search(prose))
     # Wrong values that the simulator does not show can only have come from a board.
     is_mismatch = any(signature.kind == MISMATCH for signature in signatures)
     for sentence in map(asserted, sentences_of(prose)):

@@ -24,6 +24,8 @@ _IMPORTS = {
     "device": "device = 'cpu'",
     "Module": "from torch.nn import Module",
     "Parameter": "from torch.nn import Parameter",
+    "dataclass": "from dataclasses import dataclass",
+    "field": "from dataclasses import field",
     "argparse": "import argparse",
     "copy": "import copy",
     "DEVICE": "DEVICE = 'cpu'",
@@ -43,7 +45,7 @@ _BY_NAME: tuple[tuple[str, int | float | bool | str], ...] = (
     (r"^(use|is|with|has)_|bias", True),
     (r"head|scale|factor|ratio|reduction|patch", 2),
     (r"class", 10),
-    (r"(img|image|im|crop).*(size|sz)|^size$|height|width|^[hw]$|res", 32),
+    (r"(img|image|im|crop).*(size|sz)|^size$|height|width|^[hw]$|^res$|resolution", 32),
 )
 # Arguments that are layers themselves.
 _PARTS = ((r"act(?:ivation)?_(?:layer|fn|cls)", "nn.ReLU"), (r"norm_(?:layer|fn|cls)", "nn.BatchNorm2d"))

@@ -9,6 +9,7 @@ from triage.domain.inputs import Shape
 from triage.extract.pasting import without_numbers
 from triage.extract.printed import printed_tensors
 from triage.extract.syntax import calls_in, last_name, literal
+from triage.extract.torch_names import TENSOR_METHODS
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _BATCH = r"(?:batch(?:_size)?|bs|none|[nb?]|-1)"
@@ -39,7 +40,7 @@ _FROM_UPSTREAM = re.compile(
 )
 _IS_AN_INPUT = re.compile(r"[` ]*的?(?:input|输入|輸入|image|图|tensor|feature|特征)(?!s?[:：=])", _FLAGS)
 _IS_NO_INPUT = re.compile(
-    r"[`\s]*的?(?:kernel|(?:\w+ )?(?:de)?conv(?!ert|ers)|(?:max|avg)? ?pool|output|反?卷积|输出)", _FLAGS
+    r"[`\s]*的?(?:kernel|(?:\w+ )?(?:de)?conv(?!ert|ers)|(?:max|avg)? ?pool|output|反?卷积|核|输出)", _FLAGS
 )
 _COUNTED = (
     r"(?:(?<![\w.])(\d{1,4})[ 个個-]{0,3}(?:channel|ch\b|通道)|(?:channels|通道[数數]?)[ =:：是为]{0,3}(\d{1,4}))"
@@ -63,12 +64,15 @@ _FEATURES = re.compile(
 )
 # An error tells of some tensor inside the model, after the toolkit's rewrites.
 _IN_AN_ERROR = re.compile(r"Error: [^\n]*\Z")
+_NAMED = re.compile(r"\b(\w{1,30})`? ?(?:是|为|is|[:：]) ?\Z", re.ASCII)
+_METHOD_CALL = re.compile(r"\b(\w{1,30})\.(\w{1,30})\(", re.ASCII)
 _AND = re.compile(r"(?:[`\s,，、和与]|and)*")
 _MAX_ELEMENTS = 1 << 26
 _MAX_SHAPES = 12
 _CONTEXT = 60
 _UNLABELLED = 2
 _LARGEST_KERNEL = 7
+_LARGEST_BATCH = 64
 _SMALLEST_PHOTO = 112
 
 
@@ -77,6 +81,8 @@ def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
     text = "\n".join(line for line in without_numbers(prose.split("\n")) if line.strip())
     found = [(match.span(), _numbers(match[0])) for match, _ in zip(_WRITTEN.finditer(text), range(2000), strict=False)]
     channels = _stated_channels(text)
+    # Whatever it is called, a tensor on which the post calls a method is an input of that.
+    operands = {name for name, method in _METHOD_CALL.findall(text) if method in TENSOR_METHODS}
     ranked = []
     rank, previous = None, 0
     for (start, end), shape in sorted(found + _printed_shapes(text)):
@@ -87,12 +93,17 @@ def mentioned_shapes(prose: str, is_comment: bool = False) -> list[Shape]:
             is_bare = bool(re.fullmatch(r"[\d,， ]+", text[start:end])) and (len(shape) < 4 or max(shape) < 8)
             is_sides = bool(channels) and len(shape) == 2 and min(shape) > _LARGEST_KERNEL
             rank = _rank(before, text[end : end + 20], shape, is_comment or is_sides, is_bare)
+        named = _NAMED.search(text, max(0, start - _CONTEXT), start)
+        if named and named[1] in operands:
+            rank = 0
         if rank is not None and _IN_AN_ERROR.search(text[max(0, start - 200) : start]):
             rank = _UNLABELLED + 2
         if rank is not None and all(shape) and math.prod(shape) <= _MAX_ELEMENTS:
             ranked.append((rank, start, (1, channels, *shape) if channels and len(shape) == 2 < min(shape) else shape))
         previous = end
-    return list(dict.fromkeys(shape for _, _, shape in sorted(ranked)))[:_MAX_SHAPES]
+    shapes = dict.fromkeys(shape for _, _, shape in sorted(ranked))
+    # A data set's shape gives way to that of one sample.
+    return [each for each in shapes if each[0] <= _LARGEST_BATCH or (1, *each[1:]) not in shapes][:_MAX_SHAPES]
 
 
 def is_a_photo(shape: Shape) -> bool:

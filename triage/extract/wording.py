@@ -17,7 +17,7 @@ _WRONG_VALUES = re.compile(
     r"(?:\w+n't|not|no longer|never) (?:match|agree)\w*|"
     rf"(?:wrong|incorrect|different|bad|abnormal|strange|weird|nan|all[- ]zero) (?:\w+ )?{_VALUES}|"
     rf"{_VALUES} (?:\w+ ){{0,4}}(?:wrong|incorrect|different|differs?|off|nans?|all zeros?|not correct|disagrees?)|"
-    r"inaccurate|off by|"
+    r"inaccurate|off by|differs? from (?:onnx\w*|(?:py)?torch|the ref\w*)|"
     r"(?:comes?|came) out wrong|(?:gives?|returns?|produces?|get) (?:nans?|zeros)|max (?:abs )?diff\w*|"
     r"accuracy (?:\w+ )?(?:drop\w*|loss|collapses|degrad\w+)|cosine (?:\w+ ){0,3}(?:only|low|drops))\b",
     _FLAGS,
@@ -28,7 +28,8 @@ _OTHER_MISMATCH = re.compile(
     _FLAGS,
 )
 _OF_VALUES = re.compile(
-    rf"\b(?:{_VALUES}|returns|inf|nan|accuracy|detections?|pictures?)\b(?![ _:]*(?:shape|size|channel|name|[(\[\d]))"
+    rf"\b(?:{_VALUES}|returns|inf|nan|accuracy|detections?|pictures?|labels)\b"
+    r"(?![ _:]*(?:shape|size|channel|name|[(\[\d]))"
     r"|\b(?:compared (?:with|to)|than|vs\.?|unlike) (?:in |the )?(?:onnx|ort\b|(?:py)?torch)"
     r"|[结結]果|[输輸]出(?!通道|尺寸|形[状狀]|维度|节点|[ :：是为]*[(\[\d])"
     r"|[数數]值|精度|置信度|[检檢][测測]不到|[识識][别別]不[出到准]"
@@ -49,7 +50,7 @@ _CRASHES = re.compile(
 )
 _FAILS = re.compile(
     r"[报報出][错錯]|[错錯][误誤]|失[败敗]|[异異]常|不行|不能|无法|無法|不了|不[过過]去|不支[持援]|不正常"
-    r"|不[对對]|不成功|不可以|"
+    r"|不[对對]|不成功|不可以|[不未没]通[过過]|"
     r"(?<![没沒])有[问問][题題]|卡[死住]|[挂掛][了掉]|[❌✗✘]|"
     r"遇到|又出[现現]|[复復][现現]|依然|仍然|依旧|还是|還是|还有|存在|一样|同样|[报報]\S{0,6}[错錯]|的错|"
     r"\b(?:fail\w*|errors?|broken?|breaks?|bugs?|wrong|still|same|regress\w*|throws?|raises?|hangs?|stops?|stopped|"
@@ -72,9 +73,9 @@ _ALL_WELL = re.compile(
     _FLAGS,
 )
 _WORKS = re.compile(
-    r"正常|可以|能[转轉跑用]|成功|正[确確]|一致|好的|是[对對]的|就[好行对]|好了|通[过過]了|[差误誤][异異差]很小|[✅✓✔]|"
+    r"正常|可以|能[转轉跑用]|成功|正[确確]|一致|好的|是[对對]的|就[好行对]|好了|通[过過](?:了|\W*$)|[差误誤][异異差]很小|[✅✓✔]|"
     r"\b(?:works?|worked|working|fine|ok|okay|good|correct\w*|pass(?:es|ed)?|succe\w+|converts"
-    r"|(?<!the )converted|builds|built|"
+    r"|(?<!the )(?:converted|built)(?! (?:it )?(?:with|using|by) (?!no|out))|builds|(?:is|are) right|"
     r"supports|supported|"
     r"match(?:es|ed)?|agrees|unaffected)\b",
     _FLAGS,
