@@ -182,6 +182,8 @@ def fill(place, root, trial, number, share):
         said = trial.finish(process, 0, 1)
         if process.returncode and not any(words in said for words in ("is full", "No space left")):
             trial.wrong.append(f"the cause is not named: {said[-600:]}")
+        if "does not work" in said:
+            trial.wrong.append(f"a toolkit is blamed: {_last_line(said)}")
         disk.make_room()
         if not process.returncode and trial.state() != expected.end:
             trial.wrong.append(f"it exits with 0, but has not finished: {said[-600:]}")
