@@ -135,7 +135,7 @@ class Installer:
                 if "torch" not in str(error).replace(str(folder), ""):
                     raise
                 self._cpu_index_unreachable = "Failed to fetch" in str(error)
-        self.progress.note("  No CPU build of torch can be had; the package index's own is larger (5 GB)")
+        self.progress.note("  No CPU build of torch can be had; the package index's own is larger (6 GB)")
         return []
 
     def _check(self, toolkit: Toolkit, python: Path, packages: dict[str, str]) -> None:
