@@ -8,6 +8,7 @@ from tests.extract.samples import POSTS, expected_of, report_of, text_of
 from triage.domain.report import Post, Report
 from triage.extract.reading import read
 from triage.sources.files import report_from_bytes
+from triage.standins.dumps import dumps_in
 
 WITH_MODELS = [name for name in POSTS if expected_of(name).get("models")]
 FENCED = [name for name in WITH_MODELS if "```py" in text_of(name) and "> ```" not in text_of(name)]
@@ -48,7 +49,10 @@ PIECES = [
 
 
 def models_in(report):
-    return [(each.snippet, each.routes, each.is_control) for each in read(report).candidates]
+    reading = read(report)
+    candidates = filter(None, (*reading.candidates, reading.layer))
+    coded = [(each.snippet, each.routes, each.is_control) for each in candidates]
+    return coded + [repr(dump) for dump in (*reading.nodes, *dumps_in(reading.prose))]
 
 
 def with_code(text, change):

@@ -49,7 +49,7 @@ _WEIGHT_WORDS = {"W": "weights?|权重", "B": "bias|偏置"}
 
 def described_nodes(operators: Sequence[str], prose: str, shapes: Sequence[Shape]) -> Iterator[Dump]:
     """The likeliest first. An operator of which nothing else is said is left to the probes."""
-    text = prose[:_MAX_TEXT]
+    text = "\n".join(filter(str.strip, prose[:_MAX_TEXT].split("\n")))
     for op in list(dict.fromkeys(filter(None, map(onnx_name, operators))))[:_MAX_OPERATORS]:
         if not defs.has(op, _NEWEST_OPSET):
             continue
