@@ -33,6 +33,11 @@ def test_the_readme_from_top_to_bottom(desk, toolkits):
             environment = desk.environment(TRIAGE_HOME=str(desk.folder / "demo"))
             printed["demo"] = subprocess.check_output(ROOT / program, env=environment, text=True)
         elif program == "triage":
+            if arguments == ["rerun"]:
+                # The hundreds of runs that an intermittent crash takes have a test of their own.
+                bugs = desk.json("list")
+                arguments += [f"--bug={bug['id']}" for bug in bugs if "aborts some builds" not in bug["title"]]
+                assert len(arguments) == len(bugs)
             printed[arguments[0]] = desk.run(*arguments).stdout
         else:
             # The one that runs this test, and the one that only sets the PATH.

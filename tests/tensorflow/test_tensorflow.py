@@ -99,11 +99,15 @@ def test_a_bug_is_exported_with_a_script_that_fails_and_is_imported_unchanged(sh
     assert bug["status"] == "open"
     desk.run("export", 1, "out")
 
-    script = desk.folder / "out" / "repro.py"
+    def written_to_tmp():
+        return [path.stat().st_mtime_ns for path in Path("/tmp").glob("optimized_tf.pb")]
+
+    script, before = desk.folder / "out" / "repro.py", written_to_tmp()
     for simulator, status, words in zip(shared_lab.simulators, (1, 0), ("outputs are wrong", "PASS"), strict=True):
         python = joined_python(simulator.installation.python, lent.python, tmp_path)
         run = subprocess.run([python, script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         assert (run.returncode, words in run.stdout) == (status, True), run.stdout
+    assert written_to_tmp() == before
 
     other = Desk(tmp_path / "other", {"TRIAGE_CACHE": str(desk.cache)})
     other.folder.mkdir()

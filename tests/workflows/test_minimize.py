@@ -113,6 +113,32 @@ def test_the_other_route_is_built_from_the_posted_code(desk, toolkits):
     ]
 
 
+def test_a_workaround_that_cannot_be_tried_costs_no_other_and_is_tried_again(desk, toolkits):
+    def no_other_level(_, reproducer, result):
+        broken = replace(result, outcome=Outcome.INFRA, reason="it ran out of memory")
+        return result if reproducer.options.optimization_level == 3 else broken
+
+    def kinds():
+        return {each["kind"] for each in desk.json("show", 1)["workarounds"] if each["verified"]}
+
+    desk.borrow(toolkits, "2.3.0").run("add", desk.write("model.onnx", BILINEAR), "--no-run")
+    with desk.lab() as lab:
+        (fault,) = bring_up_to_date(lab, [1], [Meddler(lab.runners()[0], no_other_level)]).faults
+        assert "it ran out of memory" in fault
+        assert kinds() == {"rules", "rewrite"}
+        assert bring_up_to_date(lab, [1], lab.runners()).faults == ()
+    assert kinds() == {"optimization", "rules", "rewrite"}
+
+
+def test_the_toolkits_fallback_for_a_traced_layer_works_with_any_torch(desk, toolkits):
+    post = "With rknn-toolkit2 2.3.2, load_pytorch of `nn.MaxPool3d((1, 2, 2))` on 1x4x2x8x8 crashes."
+    desk.borrow(toolkits, "2.3.2").run("add", "-", "--route", "pytorch", "--no-run", stdin=post)
+    desk.run("rerun", "--no-minimize")
+    assert outcomes(desk.json("show", 1)["reproducers"][0]) == [("2.3.2", "crash", None)]
+    desk.run("export", 1, "out")
+    assert "FAIL (exit status -6)" in desk.run_script("2.3.2", desk.folder / "out").stderr
+
+
 def test_a_crash_that_comes_and_goes_is_still_reduced(shared_lab):
     def two_in_three_pass(number, _, result):
         return replace(result, outcome=Outcome.PASS, signature=None) if number % 3 != 2 else result

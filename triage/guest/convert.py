@@ -1,6 +1,8 @@
 """Takes one model through the toolkit, by the calls that the host has spelled out."""
 
 import contextlib
+import functools
+import inspect
 from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
@@ -39,6 +41,14 @@ def _register_operators() -> None:
     onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
+def _keep_the_old_exporter() -> None:
+    """`load_pytorch` falls back on `torch.onnx.export`, which in a torch past the vendor's range is another program."""
+    import torch
+
+    if "dynamo" in inspect.signature(torch.onnx.export).parameters:
+        torch.onnx.export = functools.partial(torch.onnx.export, dynamo=False)
+
+
 def convert(
     calls: List[Tuple[str, Dict[str, Any]]], inputs: List[str], inference: Optional[Dict[str, Any]], verbose: bool
 ) -> int:
@@ -46,6 +56,8 @@ def convert(
     from rknn.api import RKNN
 
     arrays = [np.load(name) for name in inputs]
+    if any(method == "load_pytorch" for method, _ in calls):
+        _keep_the_old_exporter()
     rknn = RKNN(verbose=verbose)
     for method, arguments in calls:
         results.enter(method)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from triage.advise.explanations import Observed, explain, explain_printed
-from triage.domain.advice import Advice, Explanation, Workaround, place_key
+from triage.domain.advice import Advice, Explanation, Workaround, WorkaroundKind, place_key
 from triage.domain.bug import Bug, Member
 from triage.domain.cells import Cell
 from triage.domain.graphs import input_names, parse_model
@@ -104,11 +105,21 @@ class _Adviser:
             for runner, cell in places
         }
         new = [place for place in searches if place_key(place) not in self._advice.searched]
+        faults: dict[Environment, RunnerError] = {}
+
+        def find(place: Environment, kind: WorkaroundKind) -> Trial | None:
+            """A kind that the runner cannot try costs none of the others their turn."""
+            try:
+                return searches[place].find(kind)
+            except RunnerError as error:
+                faults[place] = error
+                return None
+
         for place in new:
             self._recheck(searches[place], place)
             served = {each.kind for each in self._known if self._passed[each, place]}
             lacking = [kind for kind in KINDS if kind not in served]
-            self._save(place, in_parallel(searches[place].find, lacking, self._lab.settings.jobs))
+            self._save(place, in_parallel(partial(find, place), lacking, self._lab.settings.jobs))
         # What was found on one release is tried on the others too.
         for place, search in searches.items():
             self._recheck(search, place)
@@ -116,11 +127,15 @@ class _Adviser:
         explanations = self._advice.explanations or (self._explain(wrong[-1]) if wrong else ())
 
         def concluded(advice: Advice) -> Advice:
-            searched = tuple(dict.fromkeys([*advice.searched, *map(place_key, new)]))
+            searched = tuple(
+                dict.fromkeys([*advice.searched, *(place_key(each) for each in new if each not in faults)])
+            )
             return replace(advice, searched=searched, explanations=advice.explanations or explanations)
 
         with self._lab.database.write() as connection:
             change_advice(connection, self._id, concluded)
+        if faults:
+            raise next(iter(faults.values()))
 
     def _recheck(self, search: Search, place: Environment) -> None:
         untried = [each for each in self._known if (each, place) not in self._passed]
