@@ -1,6 +1,7 @@
 """What a reply may and may not say, for evidence written down here."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tests.support.evidence import bug, member, place, runs
+from tests.support.evidence import SIGNATURES, bug, member, place, runs
 from triage.advise.markup import literal
 from triage.advise.reply import Addressee, reply_text
+from triage.advise.rewrites import _REWRITES
 from triage.advise.wording import ask_text
 from triage.domain.advice import Advised, Workaround
 from triage.domain.report import Claim, ClaimKind, Post, Report
+from triage.domain.signature import Signature
 from triage.extract.asks import what_to_ask
 from triage.extract.reading import read
 from triage.workflows.documents import bug_document
@@ -164,3 +167,47 @@ def test_chips_with_the_same_results_share_a_line(outcome, lines):
 def test_a_guessed_input_shape_is_owned_up_to():
     assert "and used [1, 8, 4]" in reply_to(bug(replace(FIXED, assumptions=("input shape [1, 8, 4], a guess",))))
     assert "input shape" not in reply_to(bug(replace(FIXED, assumptions=("input shape [1, 8, 4], from the text",))))
+
+
+@pytest.mark.parametrize(
+    ("told", "seen", "is_reproduced"),
+    [
+        ("mismatch", "crash", False),
+        ("error", "mismatch", False),
+        ("mismatch", "mismatch", True),
+        ("crash", "error", True),
+    ],
+)
+def test_a_failure_of_another_kind_is_not_called_a_reproduction(told, seen, is_reproduced):
+    text = reply_to(bug(member(runs("2.3.2", seen)), version="2.3.2", signatures=(SIGNATURES[told],)))
+    assert ("We have reproduced it" in text) == is_reproduced
+    assert ("The exact model file" in text) != is_reproduced
+
+
+@pytest.mark.parametrize("summary", [summary for _, summary, _ in _REWRITES])
+def test_a_rewrite_leaves_no_english_in_a_chinese_reply(summary):
+    passes = {Workaround("rewrite", summary, "variant"): frozenset([place("2.3.0")])}
+    text = reply_to(bug(replace(FIXED, advised=Advised(passes=passes))), "zh")
+    (line,) = (each for each in text.split("\n") if "改写算子" in each)
+    assert set(re.findall(r"\b[a-z]{2,}", line, re.ASCII)) <= {"edge", "padding"}
+
+
+def test_a_second_version_that_the_poster_says_fails_counts_as_theirs():
+    claims = [Claim(ClaimKind.FAILS, "rknn-toolkit2", version, "fails", post=0) for version in ("2.3.2", "2.3.0")]
+    assert "We have reproduced it" in reply_to(bug(FIXED, version="2.3.2", claims=claims))
+    by_another = [claims[0], replace(claims[1], post=1)]
+    assert "On your version, 2.3.2" in reply_to(bug(FIXED, version="2.3.2", claims=by_another))
+
+
+def test_a_stand_ins_like_failure_on_another_release_is_not_ruled_out():
+    stand_in = replace(member(runs("2.2.0", "pass"), runs("2.3.0", "crash")), stand_in=True)
+    text = reply_to(bug(stand_in, version="2.2.0", signatures=(SIGNATURES["crash"],)))
+    assert "may not be the failure that you reported" in text
+    assert "We have reproduced it" not in text
+
+
+@pytest.mark.parametrize(("kind", "is_reproduced"), [("KeyError", True), ("InvalidArgument", False)])
+def test_another_error_than_the_quoted_one_is_not_called_a_reproduction(kind, is_reproduced):
+    quoted = Signature(kind=kind, message="Invalid rank for input")
+    text = reply_to(bug(member(runs("2.3.2", "error")), signatures=(quoted,)))
+    assert ("We have reproduced it" in text) == is_reproduced

@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from triage.advise.markup import Markup, joined, literal, section
-from triage.advise.wording import Language, ask_text, phrase
+from triage.advise.wording import Language, ask_text, phrase, rewrite_text
+from triage.domain.signature import MISMATCH, Signature
 
 Document = dict[str, Any]
 
@@ -15,6 +16,7 @@ _TELLING = ("pass", "error", "crash", "timeout", "mismatch", "flaky")
 _WITH_A_SENTENCE = ("not-a-bug", "needs-info", "needs-runner", "not-reproduced", "flaky")
 _GUESSED_SHAPE = re.compile(r"input shape (\[[\d, ]+\]), a guess")
 _STORY = ("toolkit", "runner", "version", "driver", "outcome", "change", "shows_bug", "conversion_only")
+_WRONG_VALUES = str(Signature(kind=MISMATCH))
 _MAX_OPS = 3
 _MAX_REGRESSIONS = 8
 
@@ -64,11 +66,16 @@ class _Draft:
         # Another customer's model is spoken of only for lack of one of this poster's, and is never named.
         self._originals = own or originals[:1]
         self._ids = {each["id"] for each in self._originals}
-        self._own_version = None if to.is_newcomer else to.report["version"]
-        cells = (cell for each in self._originals for cells in _tracks(each) for cell in cells)
+        self._own_version = None if to.is_newcomer else _version_meant(bug, to.report)
+        cells = [cell for each in self._originals for cells in _tracks(each) for cell in cells]
         theirs = {c["outcome"] for c in cells if (c["toolkit"], c["version"]) == (self._product, self._own_version)}
         # What we see on other releases then neither confirms their report nor helps them.
         self._passes_for_them = theirs == {"pass"} and bug["status"] not in _WITH_A_SENTENCE
+        # Wrong values are no sign of an error or a crash, nor the other way round.
+        told = {each == _WRONG_VALUES for each in to.report["failures"]}
+        seen = {outcome == "mismatch" for outcome in theirs - {"pass", "flaky"}}
+        is_other_error = {bool(cell.get("other_error")) for cell in cells if cell["failures"]} == {True}
+        self._fails_otherwise = (bool(told and seen) and not told & seen) or is_other_error
         self._is_unseen = self._passes_for_them or bug["status"] == "not-reproduced"
 
     def text(self) -> str:
@@ -99,8 +106,10 @@ class _Draft:
             verdict = [self._say("not-a-bug")] if bug["status"] == "not-a-bug" else []
             return space.join([self._say("thanks"), self._say("newcomer", bug=bug["id"]), *verdict])
         place = " ".join(filter(None, [self._product, report["version"], report["chip"]]))
+        place += self._say("on a board") if report["needs_board"] else ""
         status = bug["status"] if bug["status"] in _WITH_A_SENTENCE else "reproduced"
         status = "on other versions" if self._passes_for_them else status
+        status = "fails otherwise" if status == "reproduced" and self._fails_otherwise else status
         sentences = [self._say("thanks"), self._say(status, place=place, version=report["version"])]
         if len({each["id"] for each in bug["reports"]}) > 1 and status not in ("not-a-bug", "on other versions"):
             sentences.append(self._say("known" if self._to.has_company else "known to us", bug=bug["id"]))
@@ -148,7 +157,8 @@ class _Draft:
                 if cells[0]["toolkit"] != self._product:
                     line += "" if self._to.is_newcomer else self._say("other product")
                 elif any(cell["failures"] and not cell["shows_bug"] for cell in cells):
-                    line += self._say("other failure")
+                    theirs = {cell["outcome"] for cell in cells if cell["version"] == self._own_version}
+                    line += self._say("other release" if theirs == {"pass"} else "other failure")
                 yield line
 
     def _remarks(self) -> Iterator[str]:
@@ -206,7 +216,8 @@ class _Draft:
         own = {each["id"] for each in self._originals if each["id"] in self._to.reproducer_ids and not each["stand_in"]}
         verified = [each for each in self._bug["workarounds"] if each["verified"] and each["reproducer"] in self._ids]
         for each in (each for each in verified if each["toolkit"] == self._product):
-            what = self._say(each["kind"], summary=each["summary"])
+            summary = rewrite_text(each["summary"], self._lang) if each["kind"] == "rewrite" else each["summary"]
+            what = self._say(each["kind"], summary=summary)
             versions = self._say(",").join(each["passes_on"])
             line = what if each["kind"] == "release" else self._say("verified", {"what": what}, versions=versions)
             if each["kind"] != "release" and self._own_version not in (None, *each["passes_on"]):
@@ -237,7 +248,18 @@ class _Draft:
         if self._to.is_newcomer:
             return [self._say("exact model")]
         asks = [literal(ask_text(ask, self._lang).replace("`", ""), self._markup) for ask in self._bug["missing"]]
-        return asks or ([self._say("exact model")] if self._is_unseen else [])
+        return asks or ([self._say("exact model")] if self._is_unseen or self._fails_otherwise else [])
+
+
+def _version_meant(bug: Document, report: Document) -> str | None:
+    """A post that names several may have been misread. One that it says fails, and that does, is then the one."""
+    # Claims do not say which report they are from.
+    claims = bug["claims"] if len(bug["reports"]) == 1 else []
+    failing = [each for each in claims if each["kind"] == "fails" and each["post"] == 0 and each["version"]]
+    checks = {each["version"]: each["check"] for each in failing}
+    borne_out = [version for version, check in checks.items() if check == "confirmed"]
+    version: str | None = report["version"]
+    return borne_out[0] if borne_out and checks.get(version) == "contradicted" else version
 
 
 def _tracks(original: Document) -> list[list[Document]]:

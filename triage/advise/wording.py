@@ -17,6 +17,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "We cannot yet run it where it was reported ({place}), so it is neither confirmed nor ruled out.",
         "我们还未能在您的环境（{place}）中运行，因此暂时既不能确认也不能排除该问题。",
     ),
+    "on a board": (", on a board", "，开发板"),
     "not-reproduced": ("The problem has not shown in our runs.", "在我们的测试中没有复现该问题。"),
     "flaky": (
         "We have reproduced it. It shows in some runs only, so a run that passes does not show that it is gone.",
@@ -26,6 +27,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "On your version, {version}, the problem has not shown in our runs. We do see a failure on other releases, "
         "but it may not be yours.",
         "在您使用的 {version} 上，我们没有复现该问题。其他版本上确有失败，但未必是您遇到的问题。",
+    ),
+    "fails otherwise": (
+        "The model fails in our runs, though perhaps not as it does for you. Please compare the results below.",
+        "该模型在我们的测试中确有失败，但现象可能与您遇到的不同，请对照下面的结果。",
     ),
     "reproduced": ("We have reproduced it.", "我们已复现该问题。"),
     "known": (
@@ -60,6 +65,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "这是另一个产品的结果，不能说明您所用版本的情况。",
     ),
     "other failure": (" This is not the failure that you reported.", "这与您反馈的错误不同。"),
+    "other release": (
+        " That is not on your version, so it may not be the failure that you reported.",
+        "该失败未出现在您使用的版本上，未必是您反馈的问题。",
+    ),
     "simulator": ("the PC simulator ({chip})", "PC 模拟器（{chip}）"),
     "board": ("a board ({chip})", "开发板（{chip}）"),
     "conversion only": ("{version} (converted, but not run)", "{version}（仅转换，未运行）"),
@@ -151,6 +160,16 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "quantization": ("The difference is ordinary quantization loss.", "差异属于正常的量化损失。"),
 }
 
+# A rewrite is stored under its English summary. Those of nothing but operators need no translation.
+_REWRITE_WORDS = {
+    "3-D ": "三维 ",
+    "2-D ": "二维 ",
+    " over H and W, then over D": "（先对 H、W 池化，再对 D 池化）",
+    "2× bilinear ": "2 倍双线性 ",
+    " (edge), depthwise ": "（edge 模式）加逐通道的 ",
+    "padded ": "带 padding 的 ",
+}
+
 # What reading a report asks for. A group is a part that stays as it is.
 _ASKS = (
     (r"The model: .*", "模型：ONNX 文件，或定义模型的代码，以及输入尺寸"),
@@ -173,6 +192,12 @@ def phrase(key: str, lang: Language) -> str:
 
 def explanation_text(explanation: Explanation, lang: Language) -> str:
     return _EXPLANATIONS[explanation.kind][lang == "zh"].format(detail=explanation.detail)
+
+
+def rewrite_text(summary: str, lang: Language) -> str:
+    for english, chinese in _REWRITE_WORDS.items() if lang == "zh" else ():
+        summary = summary.replace(english, chinese)
+    return summary
 
 
 def ask_text(ask: str, lang: Language) -> str:

@@ -36,6 +36,8 @@ _CHAINED = re.compile(r"During handling of the above|The above exception was the
 _EXCEPTION = re.compile(r"(?<![\w.])(?:\w+\.){0,8}([A-Z]\w{0,60}(?:Error|Exception)|Exception)(?::\s*(.*)|$)", re.ASCII)
 _EXCEPTION_AFTER_FRAMES = re.compile(r"(?:\w+\.){1,8}([A-Z]\w+): (.*)|(StopIteration)$")
 _BARE_ERROR = re.compile(r"(?:Calc node|Try match|Unknow layer|Not match|Fatal: |No lowering found).*")
+# onnxruntime's exceptions have no "Error" in their names, and are often pasted without their traceback.
+_OF_ONNXRUNTIME = re.compile(r"(?:_state\.([A-Z]\w{1,40}): )?(\[ONNXRuntimeError\] : \d.*)")
 _UNCAUGHT = re.compile(r"terminate called after throwing an instance of '([\w:]+)'")
 _SIGNALS = {
     "SIGSEGV": re.compile(r"segmentation fault|\bsegfault|SIGSEGV|段错误|段錯誤|程式記憶體區段錯誤", re.I),
@@ -143,14 +145,15 @@ class _Reader:
         self._dump: tuple[str, int] | None = None
         # The first error of the compiler or the runtime, until it is seen what came of it.
         self._native: Failure | None = None
-        self._not_fatal: Failure | None = None
+        # What counts only where there is no other failure.
+        self._last_resort: Failure | None = None
 
     def finish(self) -> list[Failure]:
         self._finish_dump()
         self._finish_native()
         # A failure that was filled in late may have come to agree with an earlier one.
         found, self._failures = self._failures, []
-        for failure in found or filter(None, [self._not_fatal]):
+        for failure in found or filter(None, [self._last_resort]):
             self._keep(failure.signature, failure.line, failure.position)
         return self._failures
 
@@ -180,7 +183,7 @@ class _Reader:
         if not _NATIVE_NOISE.match(text):
             found = Failure(Signature(message=plain_message(text), ops=_operators_of(text)), line.strip(), position)
             if text.startswith(_NOT_FATAL):
-                self._not_fatal = self._not_fatal or found
+                self._last_resort = self._last_resort or found
             else:
                 self._native = self._native or found
 
@@ -223,6 +226,9 @@ class _Reader:
             self._crash(Signature(kind=name), line, position)
         elif (is_marked and text and not self._in_traceback and "version:" not in text) or _BARE_ERROR.match(text):
             self._add(None, text, line, position)
+        elif (match := _OF_ONNXRUNTIME.search(text)) and not text.startswith(("W ", "I ", "D ")):
+            lone = Signature(kind=match[1], message=plain_message(match[2]), ops=_operators_of(match[2]))
+            self._last_resort = self._last_resort or Failure(lone, line.strip(), position)
 
     def _crash(self, signature: Signature, line: str, position: int) -> None:
         native, self._native = self._native, None

@@ -38,6 +38,7 @@ _UNSURE = re.compile(
     r"|何时|[请請][问問]|"
     r"[没未]有?(?:试|测)|^\s*(?:has|have|did|does|is|was|will|would|can|could) (?:any\w+|it|this|that|you|there|v?\d)|"
     r"\b(?:if|whether|hop(?:e|ing)\w*|maybe|might|perhaps|wonder\w*|not sure|doubt|untested|(?:not|n't) think|"
+    r"(?:not|never) (?:yet |been ){0,2}(?:tried|tested)|"
     r"(?:have|has|did)(?: not|n't) (?:yet )?(?:tr|test)\w+)\b|n't think",
     _FLAGS,
 )
@@ -59,6 +60,34 @@ _HEARSAY = re.compile(
     rf"|[\"“「][^\"“”「」]{{0,80}}(?:{_FIX})[^\"“”「」]{{0,80}}[\"”」]",
     _FLAGS,
 )
+# Another's experience is not the writer's, however it turned out.
+_SECOND_HAND = re.compile(
+    r"[听聽据據][^，,]{0,6}[说說]|(?:同事|朋友|有人|别人|群里)[^，,]{0,4}[说說]"
+    r"|\b(?:heard|was told|(?:colleague|coworker|friend|someone|somebody|people|others)s? (?:says?|said|told))\b",
+    _FLAGS,
+)
+# What cannot be done here is the move, and the release has not been tried.
+_CANNOT_MOVE = re.compile(
+    r"(?:\b(?:can't|cannot|can not|unable to|won't) (?:\w+ly )?(?:upgrade|update|downgrade|move|switch|go back)\b"
+    r"|(?:不能|[无無]法|没法|不想|不方便)(?:升[级級]?|降[级級]?|更新|回退))(?: to | ?[到至] ?)?(?:rknn\S* )?v?",
+    _FLAGS,
+)
+# A release that others are measured against, or whose manual is meant. Nothing is said of how it does.
+_BEFORE_A_YARDSTICK = re.compile(
+    r"\b(?:unlike|compared (?:to|with)|(?:newer|older|later|earlier) than"
+    r"|(?:versions|releases|anything) (?:before|after)"
+    r"|regression from|(?:docs?|documentation|guide|manual) (?:for|of)) (?:rknn\S* )?v?$|(?:相比|对比|不同于) ?v?$",
+    _FLAGS,
+)
+_AFTER_A_YARDSTICK = re.compile(
+    r" ?(?:版本)?的?(?:相比|文档|手册|[之以][前后]的版本)| (?:user )?(?:guide|manual|docs|documentation)\b", _FLAGS
+)
+_FORMERLY = re.compile(r"[之以]前|原[来先]|\b(?:was|were) (?:on|using)\b|\b(?:previously|used to)\b", _FLAGS)
+# Something else did it, on the release that the writer already had.
+_FIXED_THERE = re.compile(r"\b(?:that|this|which) (?:fixed|(?:re)?solved) (?:it|this) (?:for \w+ )?on\b", _FLAGS)
+_OTHER_MODELS = re.compile(
+    r"(?:另[一外]+个?|[别別]的|其[他它]的?)(?:模型|网络)|\b(?:an)?other (?:model|network)", _FLAGS
+)
 _ADVICE = re.compile(
     r"请|請|试试|試試|试看|试一?下|尝试(?![了过])|建[议議]|\b(?:try|please|should|could|suggest|recommend)\b", _FLAGS
 )
@@ -69,6 +98,15 @@ _SUGGESTS = re.compile(
 )
 _ITS_FAULT = re.compile(r" ?(?:版本)?的(?:这个|已知|一个)?[问問][题題]|\bknown (?:issue|problem)", _FLAGS)
 _CONTRAST = re.compile(r"\s*(?:but|however|though|但|不[过過]|可是)", _FLAGS)
+# The same run, further on.
+_SEQUEL = re.compile(
+    r"\s*(?:(?:and )?(?:then|until|after|later|eventually)\b"
+    r"|然[后後]|之[后後]|接着|[过過跑]了?[一几]|[结結]果|推理|[运運]行)",
+    _FLAGS,
+)
+_A_CHANGE = re.compile(r"[换換]|新|\b(?:switch|mov|bump|chang|new|install)", _FLAGS)
+_ASIDE = re.compile(r"[(（]([^()（）]{6,200})[)）]")
+_LEADS_TO_A_VERSION = re.compile(r"\b(?:on|in|with|under) v?$", _FLAGS)
 _ANOTHER_VERSION = re.compile(r"升[级級]|更新|新版|最新|现在|\b(?:upgrad|updat|latest|newe|now\b|since\b)", _FLAGS)
 # What works in such a clause is not the thing reported.
 _SOMETHING_ELSE = re.compile(
@@ -78,6 +116,7 @@ _SOMETHING_ELSE = re.compile(
 _LISTED = re.compile(r"(?:[\s,/、~和与及或跟v-]|\b(?:and|or|on|in|with)\b|版本?)*", _FLAGS)
 _EACH_OF_THEM = re.compile(r"\b(?:n?either|both|all of them)\b|^\s*(?:结果|[两三]个(?:版本)?)?[都均]", _FLAGS)
 _LIKEWISE = re.compile(r"\bsame (?:\w+ )?(?:on|in|with) v?\d\.\d|\d\.\d ?(?:版本)?上?也(?:是|一样|不行)", _FLAGS)
+_LIKE_BEFORE = re.compile(r"[还還也会會]|\b(?:still|too|also|will|would)\b", _FLAGS)
 _MOVED = re.compile(r"\s*(?:版本?)?\s*(?:to\b|->|→|(?:升级?|更新|换|降级?|回退)?[到至成])", _FLAGS)
 _DRIVER = re.compile(r"驱动|驅動|固件|\b(?:driver|firmware)", _FLAGS)
 _NO_DRIVER = re.compile(r"(?:不需要?|不用|无需|\bno\b|\bwithout\b|n't need)[^,，]{0,16}(?:驱动|driver)", _FLAGS)
@@ -137,6 +176,7 @@ def claims_in(prose: str, post: int, product: str, has_failure: bool) -> list[Sa
                 # "Same on 2.3.2" further on takes this one to have failed too.
                 is_own = has_sequel and not found
                 (found if is_own else unnamed).append(Said(claim, implied=True))
+        unnamed += _suspected(sentence, product) if has_failure and not post else []
         if tells_of_workaround(sentence):
             found.append(Said(Claim(ClaimKind.WORKAROUND, product, None, quote, post=post)))
     for mention, line in logged_versions(prose) if has_failure else ():
@@ -170,6 +210,18 @@ def gives_advice(prose: str) -> bool:
     return any(tells_of_workaround(each) or _SUGGESTS.search(each) for each in sentences_of(prose))
 
 
+def _suspected(sentence: str, product: str) -> list[Said]:
+    """Whoever asks "is Resize broken in 2.2.0?" and names no other version has that one."""
+    if not sentence.endswith(("?", "？")) or _FIXES.search(sentence) or _SECOND_HAND.search(sentence):
+        return []
+    asked = (each for clause in clauses_of(sentence) if says_it_fails(clause) for each in mentions_in(clause))
+    return [
+        Said(Claim(ClaimKind.FAILS, each.product or product, each.version, sentence[:_MAX_QUOTE], post=0), implied=True)
+        for each in asked
+        if (each.named or each.is_release) and not _LIKE_BEFORE.search(sentence)
+    ]
+
+
 def _route_in(text: str) -> Route | None:
     routes = [route for route, words in _ROUTE_WORDS.items() if words.search(text)]
     return routes[0] if len(routes) == 1 else None
@@ -183,6 +235,16 @@ def _readings(sentence: str) -> list[tuple[Mention, ClaimKind | None]]:
     """Each version with what is said of it: in its own clause, or else in those around it."""
     if not mentions_in(sentence):
         return []
+    # "It dies on 2.3.0 (was fine on 2.2.0)" is two statements.
+    asides = [
+        each for each in _ASIDE.findall(sentence) if mentions_in(each) and (_kind_of(each) or _UNSURE.search(each))
+    ]
+    rest = _ASIDE.sub(lambda found: " " if found[1] in asides else found[0], sentence)
+    parts = [rest, *asides] if mentions_in(rest) else [sentence]
+    return [reading for part in parts for reading in _readings_by_clause(part)]
+
+
+def _readings_by_clause(sentence: str) -> list[tuple[Mention, ClaimKind | None]]:
     texts = [part for clause in clauses_of(sentence) for part in _by_verdict(clause)]
     clauses = [
         _Clause(text, mentions_in(text), bool(_UNSURE.search(text) or _REQUESTED.search(text))) for text in texts
@@ -196,23 +258,34 @@ def _readings(sentence: str) -> list[tuple[Mention, ClaimKind | None]]:
             clause.kind = _OPPOSITE.get(previous.kind)
     readings = []
     for index, clause in enumerate(clauses):
-        if not clause.mentions or clause.is_unsure:
+        if not clause.mentions or clause.is_unsure or _SECOND_HAND.search(clause.text):
             continue
         kind = _said_of(clauses, index)
         is_advice = _ADVICE.search(clause.text) and kind in (None, ClaimKind.WORKS)
-        if not (is_advice or (kind is ClaimKind.FIXED and _HEARSAY.search(sentence))):
-            # In "after going from 2.3.0 to 2.3.2 it fails", only the second fails.
-            readings += [(each, kind) for each in clause.mentions if not _MOVED.match(clause.text, each.end)]
+        is_past = kind is None and _FORMERLY.search(clause.text) and len(clause.mentions) == 1
+        if not (is_advice or is_past or (kind is ClaimKind.FIXED and _HEARSAY.search(sentence))):
+            readings += [(each, kind) for each in clause.mentions if not _is_in_passing(each, clause.text)]
     return readings
 
 
+def _is_in_passing(mention: Mention, clause: str) -> bool:
+    """In "after going from 2.3.0 to 2.3.2 it fails" and "unlike 2.3.0, 2.3.2 fails", only the second fails."""
+    before = clause[max(0, mention.start - 60) : mention.start]
+    is_untried = any(each.end() == len(before) for each in _CANNOT_MOVE.finditer(before))
+    is_yardstick = _BEFORE_A_YARDSTICK.search(before) or _AFTER_A_YARDSTICK.match(clause, mention.end)
+    return bool(is_untried or is_yardstick or _MOVED.match(clause, mention.end))
+
+
 def _said_of(clauses: list[_Clause], index: int) -> ClaimKind | None:
-    kind = clauses[index].kind
+    kind, has_changed = clauses[index].kind, False
     for following in clauses[index + 1 :]:
         if following.mentions or following.is_unsure:
             break
         # "2.3.0 converts it, but the outputs are wrong."
         takes_back = _CONTRAST.match(following.text) and not _ANOTHER_VERSION.search(following.text)
+        # "2.3.0 runs fine for hours, then it crashes."
+        has_changed |= bool(_ANOTHER_VERSION.search(following.text) or _A_CHANGE.search(following.text))
+        takes_back = takes_back or (None if has_changed or kind is ClaimKind.FIXED else _SEQUEL.match(following.text))
         if kind is None or (takes_back and following.kind is ClaimKind.FAILS and kind is not ClaimKind.PROMISED):
             kind = following.kind
     if kind:
@@ -242,7 +315,10 @@ def _by_verdict(clause: str) -> list[str]:
     mentions = mentions_in(clause)
     if len(mentions) < 2:
         return [clause]
-    verdict_first = _kind_of(clause[: mentions[0].start]) is not None
+    ends_on_a_version = _LEADS_TO_A_VERSION.search(clause, 0, mentions[-1].start) and not (
+        _kind_of(last := clause[mentions[-1].end :]) or is_denial(last)
+    )
+    verdict_first = _kind_of(clause[: mentions[0].start]) is not None or ends_on_a_version
     cuts = [
         one.end if verdict_first else other.start
         for one, other in pairwise(mentions)
@@ -252,6 +328,9 @@ def _by_verdict(clause: str) -> list[str]:
 
 
 def _kind_of(clause: str) -> ClaimKind | None:
+    if _FIXED_THERE.search(clause) or _OTHER_MODELS.search(clause):
+        return None
+    clause = _CANNOT_MOVE.sub(" ", clause)
     if _NOT_FIXED.search(clause):
         return None if _FUTURE.search(clause) else ClaimKind.FAILS
     if _IN_VAIN.search(clause):

@@ -16,6 +16,7 @@ _SEVERAL_OPERANDS = re.compile(
     r"add|sub|mul|div|b?mm|matmul|einsum|where|m(?:ax|in)imum|grid_sample|cosine_similarity|cdist|scaled_dot_\w+"
 )
 _TENSOR_NAME = re.compile(r"[xyzabqkv]\d?|.*(?:feat|input|skip|residual|identity|shortcut|mask|img|tensor).*")
+_NUMBER_NAME = re.compile(r"[A-Z][A-Z_\d]+|[ijn]|eps\w*|alpha|beta|gamma|bias|offset|mean|std|margin|scale|thr\w*")
 _LEAVES_TORCH = re.compile(r"\b(?:np|numpy|rknn\w*|cv2|onnx\w*|ort|plt)\b|\.(?:item|tolist|save)\(|allclose")
 _USES_NUMPY = re.compile(r"\b(?:np|numpy|cv2)\.|\.inference\(")
 _ONLY_TORCH = re.compile(r"\b(?:torch|nn|F)\.|\.(?:view|permute|unsqueeze|contiguous|chunk)\(|\b(?:keep)?dim=")
@@ -157,8 +158,19 @@ class _Tracer:
             yield node
         elif isinstance(node, ast.Subscript | ast.Starred):
             yield from self._names_in(node.value)
+        elif isinstance(node, ast.BinOp):
+            yield from (name for each in self._tensor_sides(node) for name in self._names_in(each))
+        elif isinstance(node, ast.UnaryOp):
+            yield from self._names_in(node.operand)
         elif isinstance(node, ast.List | ast.Tuple):
             yield from (name for each in node.elts for name in self._names_in(each))
+
+    def _tensor_sides(self, node: ast.BinOp) -> list[ast.expr]:
+        """Of arithmetic that gives a tensor, as in `(pred - target).abs()`. A factor is more likely a number."""
+        sides = [each for each in (node.left, node.right) if not _NUMBER_NAME.fullmatch(getattr(each, "id", ""))]
+        if isinstance(node.op, ast.Add | ast.Sub | ast.MatMult):
+            return sides
+        return [each for each in sides if self._looks_like_tensor(each) or not isinstance(each, ast.Name)] or sides[:1]
 
     def _looks_like_tensor(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and (node.id in self._made or bool(_TENSOR_NAME.fullmatch(node.id)))

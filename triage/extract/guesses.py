@@ -102,7 +102,8 @@ def guesses_for(names: set[str], code: list[ast.AST], prose: str, shapes: list[S
             return Guess(name, f"{name} = {found!r}", f"{name} = {found!r}, {origin}")
         fields = ", ".join(f"{member}={value(member, size)[0]!r}" for member in members[name])
         source = f"import types\n{name} = types.SimpleNamespace({fields})"
-        return Guess(name, source, f"{name} has {fields}, a guess")
+        origin = "from the text" if all(stated_value(each, prose) for each in members[name]) else "a guess"
+        return Guess(name, source, f"{name} has {fields}, {origin}")
 
     # A width has to fit the input, so the sizes that the post gives for that come early.
     sizes = (None, *(shape[axis] for shape in shapes[:2] if len(shape) > 1 for axis in (1, -1)), *_OTHER_SIZES)

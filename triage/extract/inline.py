@@ -4,7 +4,9 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
+from triage.extract.arithmetic import whole_expression
 from triage.extract.syntax import calls_in, is_literal, parse_statements
 from triage.extract.torch_names import LAYER, TENSOR_METHODS
 from triage.extract.wording import clauses_of
@@ -64,7 +66,7 @@ def _words_of_each(clause: str) -> list[str]:
 def _pieces(line: str, classes: Collection[str]) -> Iterator[tuple[int, int, ast.stmt]]:
     spans = {place: span for span in _SPAN.finditer(line) for place in range(*span.span(1))}
     covered = 0
-    for match in _CALL.finditer(line):
+    for match in islice(_CALL.finditer(line), 4 * _MAX_CALLS):
         name = match["name"]
         owner, _, method = name.rpartition(".")
         is_method = "." in name and method in TENSOR_METHODS and "." not in owner and owner not in _NOT_TENSORS
@@ -77,7 +79,10 @@ def _pieces(line: str, classes: Collection[str]) -> Iterator[tuple[int, int, ast
             continue  # "rknn.build() fails" names the method, and does not show its arguments
         span = spans.get(match.start())
         # Between backticks, the whole expression is meant.
-        for start, stop in [*([span.span(1)] if span else []), (match.start(), end)]:
+        own = (match.start(), end)
+        wider = own if is_bare or LAYER.fullmatch(method) else whole_expression(line, match.start("name"), end)
+        wider = (min(wider[0], own[0]), wider[1])
+        for start, stop in [*([span.span(1)] if span else []), wider, own]:
             source = line[start:stop].strip()
             parsed = parse_statements([f"x{source}" if source.startswith(".") else source])
             if start >= covered and isinstance(parsed, list) and len(parsed) == 1:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from triage.extract.listing import Statement
 from triage.extract.portable import Portable
-from triage.extract.syntax import assignment, calls_in, dotted, last_name, without_self
+from triage.extract.syntax import assigned_name, assignment, calls_in, dotted, last_name, without_self
 
 EXPORTS = ("onnx.export", "onnx._export")
 TRACES = ("jit.trace",)
@@ -144,11 +144,11 @@ def _rejoined(statements: list[Statement], is_method: Callable[[ast.stmt], bool]
     return joined
 
 
-def _unset_in(module: ast.ClassDef) -> list[str]:
-    """The settings that its methods read from `self` and that nothing sets. They are guessed like undefined names."""
+def _unset_in(module: ast.ClassDef, plain: set[str | None]) -> list[str]:
+    """What its methods read from `self` and nothing sets: settings to guess, and layers given under `plain` names."""
     members = [each for each in ast.walk(module) if isinstance(each, ast.Attribute) and dotted(each.value) == "self"]
     known = {each.attr for each in members if isinstance(each.ctx, ast.Store)}
-    known |= {"training", *(last_name(call.func) for call in calls_in(module))}
+    known |= {"training", *(last_name(call.func) for call in calls_in(module) if last_name(call.func) not in plain)}
     return sorted({each.attr for each in members} - known)
 
 
@@ -173,7 +173,8 @@ def _wrap_fragments(statements: list[Statement]) -> list[Statement]:
     wrapper.body[:1] = [] if "__init__" in names else wrapper.body[:1]
     wrapper.body += [each.node for each in methods]
     if "__init__" not in names:
-        initializer.body[1:1] = ast.parse("\n".join(f"self.{name} = {name}" for name in _unset_in(wrapper))).body
+        unset = _unset_in(wrapper, {assigned_name(each.node) for each in statements})
+        initializer.body[1:1] = ast.parse("\n".join(f"self.{name} = {name}" for name in unset)).body
     for call in calls_in(wrapper):
         call.args = [] if dotted(call.func) == "super" else call.args
     repairs = (*methods[-1].repairs, "the posted methods were given a class")

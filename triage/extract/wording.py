@@ -45,6 +45,7 @@ _REFUSED = re.compile(
 )
 _CRASHES = re.compile(
     r"(?:内核|进程|程序)(?:直接|就)?[挂掛死]|\b(?:kernel|process|interpreter) (?:just )?(?:dies|died)\b|"
+    r"\bkill(?:s|ed) (?:the |my )?(?:kernel|process|interpreter|converter|toolkit|build|python)\b|"
     r"崩|[闪閃]退|直接退出|核心已转储|段[错錯][误誤]|\b(?:crash\w*|abort\w*|seg ?fault\w*|core[- ]?dump\w*)\b",
     _FLAGS,
 )
@@ -53,6 +54,7 @@ _FAILS = re.compile(
     r"|不[对對]|不成功|不可以|[不未没]通[过過]|"
     r"(?<![没沒])有[问問][题題]|卡[死住]|[挂掛][了掉]|[❌✗✘]|"
     r"遇到|又出[现現]|[复復][现現]|依然|仍然|依旧|还是|還是|还有|存在|一样|同样|[报報]\S{0,6}[错錯]|的错|"
+    r"也是?[这這][样樣]|(?<![汇上周日预])[报報] ?[`\"“]?[a-z]|"
     r"\b(?:fail\w*|errors?|broken?|breaks?|bugs?|wrong|still|same|regress\w*|throws?|raises?|hangs?|stops?|stopped|"
     r"happens?|occurs?|reproduc\w+|persists?|see (?:this|it)|reject\w*|refus\w+|dies|died|unsupported|affected|"
     r"cannot|can't|won't|unable|"
@@ -64,6 +66,7 @@ _ALL_WELL = re.compile(
     r"(?:没有?|沒有?|无|無|不[会會]|不再|不存在|不|未)(?:再|任何|这个|這個|此|该|遇到|出现|发现|有){0,3}"
     r"(?:[问問][题題]|[报報出][错錯]|[错錯][误誤]|崩[溃了]?|[异異]常|[复復][现現])|[没沒]事|(?:无法|不能)[复復][现現]|"
     r"\b(?:no|without(?: any)?) (?:such |more )?(?:errors?|problems?|issues?|crash\w*|mismatch\w*)\b|"
+    r"\b(?:never|not|\w+n't) (?:had|have|saw|seen?) (?:this|that|the|any) (?:problem|issue|error|bug|crash)\b|"
     r"\b(?:no longer|not|never|\w+n't|cannot) (?:fail|crash|happen|occur|reproduc|affect|abort|throw)\w*|"
     r"\b(?:error|problem|issue|crash|bug) (?:(?:is|has|was) gone|went away|disappeared)\b"
     r"|\bstill (?:work(?:s|ed)|fine|ok|good|builds"

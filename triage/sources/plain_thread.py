@@ -28,6 +28,11 @@ _HEADERS = (
         r"(?::| via email| ?[•·].*)?$"
     ),
 )
+# A copy without names or dates may still number its replies.
+_FLOOR = re.compile(
+    r"(?:沙[发發]|板凳|地板|\d{1,3} ?[#楼樓]|回[复復覆] ?\d{1,3}|Reply (?:\d{1,3}|from @?(?P<author>[\w.-]{1,40})))"
+    r"(?P<own> ?[(（](?:[楼樓]主|OP)[)）])?[:：]?"
+)
 _EDIT_NOTICE = re.compile(rf"本帖最[后後]由 .{{1,40}} [于於] {NUMERIC_DATE}")
 _ISSUE_TITLE = re.compile(r"(.*?) ?#\d{1,7}")
 _MAX_TITLE = 120
@@ -48,7 +53,7 @@ def split_thread(text: str) -> tuple[str, tuple[Post, ...]]:
     last = (sections or [preamble])[-1]
     last.lines = before_footer(last.lines)
     if not sections:
-        return _title_of(preamble.lines), finished_posts("", [_draft(preamble, authors)])
+        return _title_of(preamble.lines), finished_posts("", [_draft(each, authors) for each in _floors(preamble)])
     drafts = [_draft(section, authors) for section in sections]
     opening = without_furniture(preamble.lines, authors)
     if title := _labelled_title(opening) or (_issue_title(opening) if sections[0].is_github else ""):
@@ -74,6 +79,19 @@ def _sections(lines: list[str]) -> list[_Section]:
         if header and (author or not is_github):
             sections.append(_Section(author, date_in(header["when"]), [], is_github))
             check_post_count(len(sections) - 1)
+        else:
+            sections[-1].lines.append(line)
+    return sections
+
+
+def _floors(whole: _Section) -> list[_Section]:
+    """The opening post has no known author, and nor has any reply that is marked as its writer's."""
+    sections = [_Section()]
+    for line in whole.lines:
+        floor = _FLOOR.fullmatch(line.strip())
+        if floor and not line.strip().startswith(("1#", "1楼", "1樓")) and any(map(str.strip, sections[-1].lines)):
+            sections.append(_Section(None if floor["own"] else floor["author"] or line.strip(" :：")))
+            check_post_count(len(sections))
         else:
             sections[-1].lines.append(line)
     return sections
