@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from tests.support.evidence import SIGNATURES, bug, member, place, runs
 from triage.advise.markup import literal
-from triage.advise.reply import Addressee, reply_text
+from triage.advise.reply import Addressee, quotes_another_error, reply_text
 from triage.advise.rewrites import _REWRITES
 from triage.advise.wording import ask_text
 from triage.domain.advice import Advised, Workaround
@@ -209,5 +209,6 @@ def test_a_stand_ins_like_failure_on_another_release_is_not_ruled_out():
 @pytest.mark.parametrize(("kind", "is_reproduced"), [("KeyError", True), ("InvalidArgument", False)])
 def test_another_error_than_the_quoted_one_is_not_called_a_reproduction(kind, is_reproduced):
     quoted = Signature(kind=kind, message="Invalid rank for input")
-    text = reply_to(bug(member(runs("2.3.2", "error")), signatures=(quoted,)))
+    subject = bug(member(runs("2.3.2", "error")), signatures=(quoted,))
+    text = reply_to(subject, quotes_another_error=quotes_another_error(subject, subject.sources[0].report_id, ["id"]))
     assert ("We have reproduced it" in text) == is_reproduced

@@ -8,6 +8,7 @@ from typing import Any
 
 from triage.advise.markup import Markup, joined, literal, section
 from triage.advise.wording import Language, ask_text, phrase, rewrite_text
+from triage.domain.bug import Bug
 from triage.domain.signature import MISMATCH, Signature
 
 Document = dict[str, Any]
@@ -33,6 +34,16 @@ class Addressee:
     is_newcomer: bool = False
     # Whether another report of the bug is a person's, and not an imported folder or a probe.
     has_company: bool = True
+    # Their model fails here, but never with the error that they quote.
+    quotes_another_error: bool = False
+
+
+def quotes_another_error(bug: Bug, report_id: int, reproducer_ids: Collection[str]) -> bool:
+    told = (each for source in bug.sources if source.report_id == report_id for each in source.reported.signatures)
+    quoted = [each for each in told if each.words or each.rule]
+    cells = (cell for each in bug.originals if each.reproducer_id in reproducer_ids for cell in each.history.cells)
+    seen = [signature for cell in cells for signature in cell.signatures]
+    return bool(quoted and seen) and not any(ours.agrees_with(theirs) for ours in seen for theirs in quoted)
 
 
 def fixes_in(bug: Document) -> list[Document]:
@@ -67,15 +78,14 @@ class _Draft:
         self._originals = own or originals[:1]
         self._ids = {each["id"] for each in self._originals}
         self._own_version = None if to.is_newcomer else _version_meant(bug, to.report)
-        cells = [cell for each in self._originals for cells in _tracks(each) for cell in cells]
+        cells = (cell for each in self._originals for cells in _tracks(each) for cell in cells)
         theirs = {c["outcome"] for c in cells if (c["toolkit"], c["version"]) == (self._product, self._own_version)}
         # What we see on other releases then neither confirms their report nor helps them.
         self._passes_for_them = theirs == {"pass"} and bug["status"] not in _WITH_A_SENTENCE
         # Wrong values are no sign of an error or a crash, nor the other way round.
         told = {each == _WRONG_VALUES for each in to.report["failures"]}
         seen = {outcome == "mismatch" for outcome in theirs - {"pass", "flaky"}}
-        is_other_error = {bool(cell.get("other_error")) for cell in cells if cell["failures"]} == {True}
-        self._fails_otherwise = (bool(told and seen) and not told & seen) or is_other_error
+        self._fails_otherwise = (bool(told and seen) and not told & seen) or to.quotes_another_error
         self._is_unseen = self._passes_for_them or bug["status"] == "not-reproduced"
 
     def text(self) -> str:

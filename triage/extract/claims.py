@@ -285,7 +285,8 @@ def _said_of(clauses: list[_Clause], index: int) -> ClaimKind | None:
         takes_back = _CONTRAST.match(following.text) and not _ANOTHER_VERSION.search(following.text)
         # "2.3.0 runs fine for hours, then it crashes."
         has_changed |= bool(_ANOTHER_VERSION.search(following.text) or _A_CHANGE.search(following.text))
-        takes_back = takes_back or (None if has_changed or kind is ClaimKind.FIXED else _SEQUEL.match(following.text))
+        if not has_changed and kind is not ClaimKind.FIXED and _SEQUEL.match(following.text):
+            takes_back = True
         if kind is None or (takes_back and following.kind is ClaimKind.FAILS and kind is not ClaimKind.PROMISED):
             kind = following.kind
     if kind:

@@ -96,22 +96,10 @@ def _member(member: Member, bug: Bug) -> Document:
         **member_document(member),
         "original": original if member.role is Role.MINIMIZED else None,
         "history": [
-            {
-                **_cell(cell, member.history),
-                "shows_bug": shown.get(cell.environment.track, not member.stand_in),
-                "other_error": _is_another_error(cell, bug),
-            }
+            {**_cell(cell, member.history), "shows_bug": shown.get(cell.environment.track, not member.stand_in)}
             for cell in member.history.cells
         ],
     }
-
-
-def _is_another_error(cell: Cell, bug: Bug) -> bool:
-    """Whether the reports quote errors, and the cell fails with none of them."""
-    quoted = [each for reported in bug.reported for each in reported.signatures if each.words or each.rule]
-    return bool(quoted and cell.signatures) and not any(
-        ours.agrees_with(theirs) for ours in cell.signatures for theirs in quoted
-    )
 
 
 def member_document(member: Member) -> Document:

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from triage.advise.markup import Markup
-from triage.advise.reply import Addressee, fixes_in, reply_text
+from triage.advise.reply import Addressee, fixes_in, quotes_another_error, reply_text
 from triage.advise.wording import Language
 from triage.domain.report import NOT_POSTED
 from triage.errors import InputError
+from triage.store.bugs import load_bugs
 from triage.store.database import Database
 from triage.store.merges import root_of
 from triage.store.replies import Thread, regressed_in, reproducers_from, threads
@@ -56,7 +57,9 @@ def draft_reply(
         thread = others.pop(report_id)
         links = _links(thread, list(others.values()))
         has_company = any(map(_was_posted, others.values()))
-        to = Addressee(told[report_id], reproducers_from(connection, report_id), links, has_company=has_company)
+        own = reproducers_from(connection, report_id)
+        differs = any(quotes_another_error(each, report_id, own) for each in load_bugs(connection, [bug_id]))
+        to = Addressee(told[report_id], own, links, has_company=has_company, quotes_another_error=differs)
         if to_newcomer or not _was_posted(thread):
             to = Addressee(told[report_id], (), (), is_newcomer=True)
         regressions = {}
