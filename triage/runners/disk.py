@@ -10,12 +10,13 @@ from pathlib import Path
 from triage.errors import DiskFull, RunnerError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
-_NEARLY_NO_BYTES = 1 << 20
+NO_ROOM_WORDS = ("No space left on device", "Disk quota exceeded")
+NEARLY_NO_BYTES = 1 << 20
 _NEARLY_NO_FILES = 16
 
 
 def speaks_of_no_room(text: str) -> bool:
-    return "No space left on device" in text or "Disk quota exceeded" in text
+    return any(words in text for words in NO_ROOM_WORDS)
 
 
 class DiskWatch:
@@ -29,7 +30,7 @@ class DiskWatch:
         with suppress(OSError):
             status = os.statvfs(self.folder)
             # Some file systems give no totals, and so no counts of what is free.
-            lacks_bytes = status.f_blocks and status.f_bavail * status.f_frsize < _NEARLY_NO_BYTES
+            lacks_bytes = status.f_blocks and status.f_bavail * status.f_frsize < NEARLY_NO_BYTES
             if lacks_bytes or (status.f_files and status.f_favail < _NEARLY_NO_FILES):
                 self._last_full = time.monotonic()
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from triage.domain.logs import failures_in, last_words, plain_message, stage_of
 from triage.domain.runs import Outcome
 from triage.domain.signature import TIMEOUT, Signature
+from triage.runners.disk import NO_ROOM_WORDS
 from triage.runners.jobs import Finished
 from triage.runners.protocol import Result
 
@@ -13,7 +14,7 @@ from triage.runners.protocol import Result
 _CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
 _BROKEN_ENVIRONMENT = re.compile(
     r"^(?:[ET] (?:\w+: )?)?(?:(?:ModuleNotFoundError|ImportError|PermissionError): |OSError: .*shared object).*"
-    r"|No space left on device|Disk quota exceeded|Too many open files|Input/output error|File too large"
+    rf"|{'|'.join(NO_ROOM_WORDS)}|Too many open files|Input/output error|File too large"
     r"|PermissionDeniedError: ",
     re.MULTILINE,
 )

@@ -15,6 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 
 from triage.errors import InputError, TriageError
 from triage.locations import shipped
+from triage.runners.disk import NEARLY_NO_BYTES
 
 Row = sa.Row[*tuple[Any, ...]]
 _T = TypeVar("_T")
@@ -22,7 +23,6 @@ _BUSY_SECONDS = 120
 # Any number will do, as long as every process uses the same.
 _WRITE_LOCK = 0x726B6E6E
 _BATCH = 500
-_NEARLY_FULL_DISK = 1 << 20
 # A server that has gone silent is given up within a minute.
 _CONNECTION_LIMITS = {
     "connect_timeout": "10",
@@ -97,7 +97,7 @@ class Database:
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
             folder = Path(self.engine.url.database or "").parent
             with suppress(OSError):
-                return folder if shutil.disk_usage(folder).free < _NEARLY_FULL_DISK else None
+                return folder if shutil.disk_usage(folder).free < NEARLY_NO_BYTES else None
         return None
 
     def _migrate(self) -> None:

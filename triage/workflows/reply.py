@@ -55,13 +55,14 @@ def draft_reply(
             raise InputError(f"Report {report_id} is not one of bug {bug_id}'s: {', '.join(map(str, told))}.")
         others = threads(connection, told)
         thread = others.pop(report_id)
-        links = _links(thread, list(others.values()))
-        has_company = any(map(_was_posted, others.values()))
-        own = reproducers_from(connection, report_id)
-        differs = any(quotes_another_error(each, report_id, own) for each in load_bugs(connection, [bug_id]))
-        to = Addressee(told[report_id], own, links, has_company=has_company, quotes_another_error=differs)
         if to_newcomer or not _was_posted(thread):
             to = Addressee(told[report_id], (), (), is_newcomer=True)
+        else:
+            links = _links(thread, list(others.values()))
+            has_company = any(map(_was_posted, others.values()))
+            own = reproducers_from(connection, report_id)
+            differs = any(quotes_another_error(each, report_id, own) for each in load_bugs(connection, [bug_id]))
+            to = Addressee(told[report_id], own, links, has_company=has_company, quotes_another_error=differs)
         regressions = {}
         for product, version in {(fix["toolkit"], fix["version"]) for fix in fixes_in(bug)}:
             if product == (to.report["toolkit"] or to.report["assumed_toolkit"]):
