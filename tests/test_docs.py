@@ -89,7 +89,7 @@ def test_each_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README] == []
+    assert PAGES[1:] and [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README] == []
 
 
 def _text(path):

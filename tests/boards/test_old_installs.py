@@ -29,7 +29,9 @@ def found_in(source, offline=False):
 
 
 def test_a_public_release_and_a_private_build_get_the_releases_own_pins(old_toolkits):
-    for installation in ToolkitCache(old_toolkits).installed():
+    installations = ToolkitCache(old_toolkits).installed()
+    assert sorted(each.toolkit.version for each in installations) == ["1.3.0", "1.3.2", "1.3.3"]
+    for installation in installations:
         pins = [installation.packages.get(name) for name in ("onnx", "torch", "tensorflow", "opencv-python")]
         assert pins == ["1.4.1", "1.2.0", "1.11.0", None]
         assert (installation.python.parents[1] / "lib/python3.6").is_dir()

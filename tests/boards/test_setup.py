@@ -84,23 +84,24 @@ def test_output_that_is_not_understood_is_shown_as_it_came(rig):
 
 
 @pytest.mark.parametrize(
-    "wrong",
+    ("wrong", "cause"),
     [
-        {"name": "simulator"},
-        {"name": "two words"},
-        {"chip": "rk9999"},
-        {"address": "-v"},
-        {"address": "host; true"},
-        {"address": ""},
-        {"python": ""},
-        {"identity": 'a"b'},
-        {"toolkits": ("rknn-toolkit2==2.3.2",)},
-        {"reset": "unclosed 'quote"},
+        ({"name": "simulator"}, "name"),
+        ({"name": "two words"}, "name"),
+        ({"chip": "rk9999"}, "chip"),
+        ({"address": "-v"}, "ssh-address"),
+        ({"address": "host; true"}, "ssh-address"),
+        ({"address": ""}, "ssh-address"),
+        ({"python": ""}, "python"),
+        ({"identity": 'a"b'}, "path"),
+        ({"toolkits": ("rknn-toolkit2==2.3.2",)}, "toolkit"),
+        ({"reset": "unclosed 'quote"}, "reset"),
     ],
     ids=str,
 )
-def test_a_board_that_cannot_be_is_refused(wrong):
+def test_a_board_that_cannot_be_is_refused(wrong, cause):
     right = {"name": "pro", "chip": "rk3399pro", "link": LinkKind.SSH, "address": "toybrick@board"}
     Board(**right)
-    with pytest.raises(InputError):
+    with pytest.raises(InputError) as refusal:
         Board(**{**right, **wrong})
+    assert refusal.value.message.code == f"board-option.{cause}"

@@ -36,14 +36,18 @@ def test_every_call_is_one_that_the_release_documents(version):
     for route in Route:
         for options in (Options(), FOR_TOOLKIT2):
             made, _ = calls(version, options, quantize=True, route=route, files=ENDS)
+            assert {"config", f"load_{route}", "build", "export_rknn"} <= made.keys()
             made["inference"]["inputs"] = []
             for method, arguments in made.items():
                 check_call(method, version, arguments)
 
 
 def test_the_stand_in_refuses_what_a_release_does_not_document():
-    for method, version, given in [("config", "1.3.0", {"target_platform"}), ("load_pytorch", "1.4.0", {"model"})]:
-        with pytest.raises(TypeError):
+    for method, version, given, cause in [
+        ("config", "1.3.0", {"target_platform"}, r"unknown \['target_platform'\]"),
+        ("load_pytorch", "1.4.0", {"model"}, r"missing \['input_size_list'\]"),
+    ]:
+        with pytest.raises(TypeError, match=cause):
             check_call(method, version, given)
 
 

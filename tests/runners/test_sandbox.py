@@ -103,10 +103,20 @@ def test_a_segfault_ends_only_its_job(sandboxes):
     assert sandboxes[0].parent_id == parent
 
 
-@pytest.mark.parametrize("forged", ["[]", '{"value": 7}', '{"value": {"a": 1}}', "[" * 100_000])
-def test_a_forged_result_is_a_model_error(sandboxes, forged):
-    with pytest.raises(ModelError):
+@pytest.mark.parametrize(
+    ("forged", "code"),
+    [
+        ("[]", "sandbox.no-result"),
+        ('{"value": 7}', "sandbox.unreadable-result"),
+        ('{"value": {"a": 1}}', "sandbox.unreadable-result"),
+        ("[" * 100_000, "sandbox.no-result"),
+    ],
+    ids=["a list", "a number", "other keys", "too deep"],
+)
+def test_a_forged_result_is_a_model_error(sandboxes, forged, code):
+    with pytest.raises(ModelError) as raised:
         run_code(sandboxes[0], f"with open('result.json', 'w') as file: file.write({forged!r})\nos._exit(0)")
+    assert raised.value.message.code == code
 
 
 @pytest.mark.parametrize(
@@ -132,7 +142,7 @@ def test_links_and_pickles_left_by_a_job_are_not_read(tmp_path):
     (tmp_path / "scratch" / "link").symlink_to(__file__)
     np.save(tmp_path / "scratch" / "output_0.npy", np.array([{}], dtype=object))
     finished = Finished(tmp_path, Exit(None, 0, False, 0), "parent")
-    with pytest.raises(BadResult):
+    with pytest.raises(BadResult, match="symbolic links"):
         finished.read("link")
     with pytest.raises(BadResult, match="not an array of numbers"):
         finished.arrays("output", 1)
@@ -142,6 +152,20 @@ def test_a_home_that_jobs_could_read_is_refused(tmp_path):
     sandbox = open_sandbox(tmp_path, private=(Path(sys.prefix).resolve() / "lib" / "home",))
     with pytest.raises(ConfinementError, match=r"lies inside.*TRIAGE_SANDBOX=off"):
         sandbox.start()
+
+
+def test_a_spare_takes_over_from_a_retired_parent_and_ends_with_the_sandbox(tmp_path):
+    sandbox = open_sandbox(tmp_path)
+    spare = sandbox.start()
+    sandbox.start_a_spare()
+    assert sandbox.has_a_spare and sandbox.start() is not spare
+    sandbox.retire()
+    assert sandbox.start() is spare and not sandbox.has_a_spare
+    run_code(sandbox, "")
+    sandbox.start_a_spare()
+    newest = sandbox.start()
+    sandbox.close()
+    assert not spare.alive and not newest.alive
 
 
 def test_a_missing_python_is_the_runners_fault(tmp_path):

@@ -93,7 +93,9 @@ def test_folders_that_are_unreadable_or_very_deep_go_with_their_job(tmp_path):
     hidden = "os.mkdir('hidden', 0o300); open('hidden/file', 'w')"
     deep = "top = os.getcwd()\nfor _ in range(1500): os.mkdir('d'); os.chdir('d')\nos.chdir(top)"
     with open_sandbox(tmp_path) as sandbox:
-        run(sandbox, hidden, deep)
+        execution, _ = run(sandbox, hidden, deep)
+        # A statement that fails is passed over, and would leave nothing to remove.
+        assert execution.skipped == set()
         assert os.listdir(tmp_path) == [sandbox.parent_id]
 
 

@@ -55,7 +55,7 @@ def test_time_spent_stopped_does_not_count(sandbox, tmp_path):
 
     ended = ending(sandbox, f"import os, pathlib\npathlib.Path('{note}').write_text(str(os.getpid()))\n{STOP}", limit)
     assert (ended.timed_out, ended.signal) == (False, None)
-    assert ended.seconds < 0.7
+    assert ended.seconds < 0.7 and stopped_at[-1] - stopped_at[0] > 1
 
 
 def test_a_job_that_stays_stopped_is_started_again_and_then_blamed_on_the_machine(sandbox, tmp_path):

@@ -85,7 +85,7 @@ def test_no_page_is_wider_than_a_phone(chromium, sqlite, locale):
         site.submit("/add", text="y" * 300)
         paths = "/ /bugs /bugs/1 /bugs/1/runs /reports/1 /search?q=resize /release /runners /add /requests/1 /api"
         for path in paths.split():
-            page.goto(path)
+            assert page.goto(path).status == 200, path
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 

@@ -114,7 +114,9 @@ def test_a_bugs_page_holds_its_evidence(database, site):
     assert texts(page, "#logs pre") == ["The toolkit's log"]
     assert "fixed in rknn-toolkit2 2.3.2" in texts(page, "#reply-text")[0]
     assert "已修复" in texts(site.get("/bugs/1?to=1&reply=zh&markup=bbcode"), "#reply-text")[0]
-    assert "Your model" not in texts(site.get("/bugs/1?to=new"), "#reply-text")[0]
+    to_newcomer = texts(site.get("/bugs/1?to=new"), "#reply-text")[0]
+    assert "Your model" in texts(page, "#reply-text")[0]
+    assert "Your model" not in to_newcomer and "fixed in rknn-toolkit2 2.3.2" in to_newcomer
     assert texts(site.get("/bugs/1/runs?version=2.3.0"), "tbody .mark") == ["≠mismatch"] * 5
     assert site.get("/reports/1/attachment", params={"name": "网络.onnx"}).content == b"bytes"
     names = zipfile.ZipFile(io.BytesIO(site.get("/bugs/1/reproducer.zip").content)).namelist()

@@ -121,4 +121,5 @@ def test_the_command_reads_a_log_from_standard_input(tmp_path, sqlite):
     bug = file_bug(sqlite, "Pad \x1b[2J", {"2.3.0": "error"}, ("Pad",), FUSION)
     desk = Desk(tmp_path, {"TRIAGE_DATABASE_URL": str(sqlite.engine.url)})
     assert [(each["id"], each["match"]) for each in desk.json("search", "-", stdin=FUSION)] == [(bug, "same-error")]
-    assert "\x1b" not in desk.run("search", "pad").stdout
+    printed = desk.run("search", "pad").stdout
+    assert "Pad" in printed and "\x1b" not in printed

@@ -97,6 +97,8 @@ def test_the_chinese_page_has_no_english_sentence(sqlite):
             "/bugs/9 /bugs?status=x /bugs?track=x /release?before=x /requests/9 /bugs?page=x /inbox?kind=x /rerun"
         )
         answers = [*map(site.get, f"{paths} {refusals}".split()), site.submit("/bugs/1/edit", do="merge", other="1")]
+    statuses = [answer.status_code for answer in answers]
+    assert statuses == [*[200] * len(paths.split()), 404, 400, 400, 400, 404, 422, 400, 405, 400]
     for answer in answers:
         shown = re.sub(
             r"<textarea.*?</textarea>|<pre class=.draft.*?</pre>|<code>.*?</code>|<[^>]*>|English",
@@ -115,7 +117,8 @@ def test_a_title_that_was_only_shown_in_chinese_is_not_saved_over_the_bugs(sqlit
     with serving(sqlite) as site:
         assert site.get("/bugs/1?lang=zh").text.count('value="数值错误"') == 2
         site.submit("/bugs/1/edit", do="correct", title="数值错误", title_shown="数值错误", version="2.3.0")
-        assert site.get("/api/bugs/1").json()["title"] == "wrong values"
+        bug = site.get("/api/bugs/1").json()
+        assert (bug["title"], bug["reports"][0]["version"]) == ("wrong values", "2.3.0")
 
 
 def test_the_language_follows_the_browser_until_one_is_chosen(sqlite):

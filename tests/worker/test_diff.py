@@ -84,10 +84,11 @@ def test_a_title_stays_text_in_every_form(desk):
         ("awaiting", "'=HYPERLINK("),
     ]
     markdown = as_markdown(comparison)
+    assert all(word in markdown for word in ("HYPERLINK", "img src", "everyone", "标题"))
     assert not [each for each in ("<img", "[a](b)", "@everyone", "\x1b", "\n# 标题") if each in markdown]
     assert desk.run("diff", OLD, NEW, "--format", "markdown").stdout == markdown
     table = desk.run("diff", OLD, NEW).stdout
-    assert "1 fixed" in table
+    assert "1 fixed" in table and "HYPERLINK" in table
     assert "\x1b" not in table
 
 

@@ -138,7 +138,8 @@ def test_notes_are_in_both_languages_and_hold_no_word_of_a_customers(diff):
     assert "## 新增问题\n\n- 部分含 Relu 的模型会报错（rk3588，问题 2）。\n" in notes
     assert "ResNet-18 (int8) is less accurate" in notes
     assert not [word for word in ("acme", "机密", "forum.invalid") if word in notes]
-    assert notes.endswith(diff(OLD, NEW, "--format", "notes", "--lang", "zh").stdout)
+    english, chinese = (diff(OLD, NEW, "--format", "notes", "--lang", lang).stdout for lang in ("en", "zh"))
+    assert notes == f"{english}\n{chinese}" and "## 新增问题" in chinese
 
 
 @pytest.mark.parametrize(

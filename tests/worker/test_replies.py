@@ -177,9 +177,9 @@ def approved(workspace, site):
 def test_a_reply_that_is_held_for_moderation_is_posted_only_once_it_shows(workspace):
     with Discourse() as site:
         draft, site.moderation_queue = approved(workspace, site), []
-        for trouble in ((), [Reply(status=404)], ()):
+        for trouble, cause in (((), "moderation"), ([Reply(status=404)], "does not exist"), ((), "moderation")):
             site.interruptions.extend(trouble)
-            with pytest.raises(TriageError):
+            with pytest.raises(TriageError, match=cause):
                 post_draft(workspace, draft)
         assert (loaded(workspace, draft).state, len(site.moderation_queue)) == ("posting", 1)
         assert "moderation" in str(loaded(workspace, draft).error)

@@ -85,6 +85,7 @@ def test_staffs_words_come_back_when_a_merge_that_outdated_them_is_undone(databa
 
 @pytest.mark.parametrize(("duplicate", "into"), [(2, 1), (1, 2)])
 def test_a_struck_claim_stays_struck(database, duplicate, into):
+    assert [(each["kind"], each["version"]) for each in shown(database, 2)["claims"]] == [("fixed", "2.3.2")]
     edit_bug(database, 2, Edit("staff", dropped_claims=("fixed:2.3.2",)))
     merge_bugs(database, duplicate, into)
     assert shown(database, into)["claims"] == []

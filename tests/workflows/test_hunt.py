@@ -141,4 +141,4 @@ def test_a_seed_decides_what_is_tried(hunted):
 
 @pytest.mark.parametrize("minutes", ["0", "-1", "nan"])
 def test_bad_minutes_are_refused(desk, minutes):
-    assert "--minutes" in desk.run("hunt", "--minutes", minutes, status=2).stderr
+    assert "--minutes must be a number above 0" in desk.run("hunt", "--minutes", minutes, status=2).stderr

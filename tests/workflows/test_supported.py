@@ -82,6 +82,7 @@ def test_an_operator_is_called_as_people_call_it(shared_workspace, name):
 
 
 def test_every_ordinary_form_runs_and_holds_its_operator(desk):
+    assert {"Conv", "Resize"} <= ordinary_forms().keys()
     with desk.workspace() as workspace:
         for op in ordinary_forms():
             assert op in ordinary_case(workspace, op).reproducer.ops
