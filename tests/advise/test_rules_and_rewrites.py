@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from tests.support.models import BILINEAR, POOL_3D, model
@@ -103,12 +104,21 @@ def rewrite_named(op, name):
     return next(each for each in rewrites_for([op]) if each.summary.code == f"workaround.{name}")
 
 
+def outputs_of(data, inputs):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    session = onnxruntime.InferenceSession(data, options)
+    return session.run(None, {each.name: array for each, array in zip(session.get_inputs(), inputs, strict=True)})
+
+
 @pytest.mark.parametrize(("data", "op", "name"), REWRITTEN, ids=lambda value: value if isinstance(value, str) else "")
 def test_each_rewrite_gives_the_same_values(shared_workspace, data, op, name):
     start, rewrite = outlined(start_of(shared_workspace, data)), rewrite_named(op, name)
     variant = rewritten(shared_workspace.reference, start, rewrite)
     assert variant.structure != start.reproducer.structure
     assert variant.expected is start.reproducer.expected
+    (before,), (after,) = (outputs_of(each, variant.inputs) for each in (data, variant.files["model.onnx"]))
+    np.testing.assert_allclose(after, before, rtol=1e-4, atol=1e-4, strict=True)
     assert rewrite.summary.text("en") != "" != rewrite.summary.text("zh")
 
 

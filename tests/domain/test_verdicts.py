@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support.evidence import SIGNATURES, bug, member, place, runs
@@ -207,6 +207,9 @@ def test_an_infra_run_changes_no_status_change_or_claim(all_runs, where):
 
 
 @given(RUNS)
+@example(runs(OLD, "error") + runs(NEW, "pass"))
+@example(runs(OLD, "pass") + runs(NEW, "error"))
+@example(FLAKY + runs(NEW, "pass", 100, 10))
 def test_every_change_rests_on_enough_runs_on_one_track(all_runs):
     history = member(all_runs).history
     for change in history.changes.values():

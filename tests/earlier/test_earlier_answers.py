@@ -98,8 +98,10 @@ def test_without_the_model_staff_still_see_the_closest_by_words_until_it_is_forg
         assert PUBLIC not in draft_reply(workspace.database, added.bugs[0].id).text
         with serving(workspace.database) as site:
             assert "Lower its PWM duty." in texts(site.get("/reports/4"), "#earlier li")[0]
+            assert 1 in [each.report_id for each in closest_passages(workspace, "loud fan", 5)]
             forget(workspace.database, 1, "staff")
-            assert "PWM" not in site.get("/reports/4").text
+            page = site.get("/reports/4")
+            assert page.status_code == 200 and "PWM" not in page.text
         update_index(workspace)
         assert 1 not in [each.report_id for each in closest_passages(workspace, "loud fan", 5)]
 

@@ -75,12 +75,14 @@ def test_neither_anothers_reply_nor_a_script_is_the_posters_error(workspace):
     ("text", "says"),
     [
         ("AttributeError: module 'onnx' has no attribute 'mapping'", []),
-        ("No module named 'tensorflow'\nE load_tflite: ModuleNotFoundError: No module named 'tensorflow'", []),
+        ("W load_tflite: 'import tensorflow' failed! Please use the following command to reinstall it:", []),
         (OPSET, ["known.checked"]),
     ],
 )
 def test_an_imitated_environment_is_never_called_checked(workspace, text, says):
-    codes = [each.message.code for each in answered(workspace, text)[1].answer.findings]
+    added, reply = answered(workspace, text)
+    assert [each.settles for each in added.report.contributions] == [True]
+    codes = [each.message.code for each in reply.answer.findings]
     assert [code for code in codes if "checked" in code] == says
 
 

@@ -55,14 +55,14 @@ def test_nothing_for_customers_names_our_commands_flags_or_settings():
 
 @pytest.mark.parametrize("why", [verbatim("run triage doctor"), [verbatim("within a list")]])
 def test_a_message_for_customers_holds_none_for_operators(why):
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="for operators"):
         CustomerMessage("ask.other-file", name="a.onnx", why=why)
     stored = Message("ask.other-file", name="a.onnx", why=why).to_json()
     assert not isinstance(Message.from_json(stored), CustomerMessage)
 
 
 def test_a_code_for_operators_makes_no_message_for_customers():
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="for operators"):
         CustomerMessage("common.verbatim", text="anything")
 
 

@@ -1,4 +1,5 @@
 import ast
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -82,7 +83,7 @@ def test_another_encoding_gives_the_same_model(name, form, line_end):
 @pytest.mark.parametrize("name", WITH_MODELS)
 def test_double_spacing_gives_the_same_model(name):
     text = text_of(name)
-    assert models_in(report_of(text.replace("\n", "\n\n"))) == models_in(report_of(text))
+    assert models_in(report_of(text.replace("\n", "\n\n"))) == models_in(report_of(text)) != []
 
 
 @settings(max_examples=120)
@@ -99,7 +100,7 @@ def test_numbered_lines_give_the_same_model(name, style, first, is_fenced, skips
 
     text = with_code(text_of(name), numbered)
     text = text if is_fenced else "\n".join(line for line in text.split("\n") if not line.startswith("```"))
-    assert models_in(report_of(text)) == models_in(report_of(text_of(name)))
+    assert models_in(report_of(text)) == models_in(report_of(text_of(name))) != []
 
 
 def assert_is_read(text):
@@ -126,5 +127,7 @@ def test_any_text_is_read(pieces):
 
 @pytest.mark.parametrize("piece", PIECES)
 def test_endless_repetition_is_read(piece):
-    """Long enough that a reader with quadratic cost would hold up the suite."""
+    """Long enough that a reader with quadratic cost would pass the limit on processor time."""
+    started = time.process_time()
     assert_is_read(piece * (15_000 // len(piece)))
+    assert time.process_time() - started < 10

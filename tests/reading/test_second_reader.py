@@ -36,6 +36,11 @@ def draft(desk, text, server=None, runs=False, **variables):
         return added, draft_reply(workspace.database, added.bugs[0].id, added.report_id)
 
 
+def stored(desk):
+    """With the write-ahead log."""
+    return b"".join(path.read_bytes() for path in (desk.folder / "home").glob("triage.db*"))
+
+
 def test_it_fills_what_the_rules_miss_and_is_asked_once(desk):
     with ChatCompletions(FACTS) as server:
         added, _ = draft(desk, VAGUE, server, TRIAGE_READER_KEY="secret")
@@ -44,10 +49,11 @@ def test_it_fills_what_the_rules_miss_and_is_asked_once(desk):
         assert [each.kind for each in told.signatures] == ["mismatch"]
         with desk.workspace(TRIAGE_READER_URL=f"{server.url}/v1") as workspace:
             assert LanguageModel(workspace, report_of(VAGUE)).reading().reported == told
+            assert b"mush" in stored(desk)
             forget(workspace.database, added.report_id, "staff")
     (request,) = server.requests
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", "Bearer secret")
-    assert b"mush" not in (desk.folder / "home/triage.db").read_bytes()
+    assert b"mush" not in stored(desk)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +73,7 @@ def test_it_fills_what_the_rules_miss_and_is_asked_once(desk):
 def test_one_fact_that_the_post_does_not_bear_out_voids_them_all(desk, wrong):
     with ChatCompletions([*FACTS, wrong]) as server:
         told = draft(desk, VAGUE, server)[0].report.reported
-    assert (told.version, told.operators) == (None, ())
+    assert server.requests and (told.version, told.operators) == (None, ())
 
 
 @pytest.mark.parametrize(
@@ -88,6 +94,7 @@ def test_an_endpoint_in_trouble_leaves_the_rules_draft(desk, trouble):
     with ChatCompletions(FACTS) as server:
         server.interruptions.append(trouble)
         assert draft(desk, VAGUE, server, TRIAGE_READER_TIMEOUT="1")[1] == by_rules
+    assert not server.interruptions
 
 
 def test_a_service_that_refuses_our_options_is_asked_without_them(desk):
@@ -104,6 +111,7 @@ def test_where_the_readers_disagree_the_rules_stand_and_a_person_is_told_until_s
         added, reply = draft(desk, post, server)
     assert (added.report.reported.version, reply.answer.needs_person, reply.needs_person) == ("2.3.2", False, True)
     assert "Version: 2.2.0, from “A colleague has 2.2.0”" in str(reply.handover[0])
+    assert "disagrees" in str(reply.handover[0])
     desk.run("edit", 1, "--version", "2.3.2")
     assert not any("disagrees" in line for line in desk.json("reply", 1)["handover"])
 

@@ -99,7 +99,11 @@ def test_a_cut_carries_the_real_tensor():
             (array >= 0).all() or "Relu" in found.reproducer.ops for array in found.reproducer.inputs
         )
 
-    assert reduced(chain(["Neg", "Relu", "Cos"]), sees_only_positives).ops == ("Cos",)
+    problem = problem_of(chain(["Neg", "Relu", "Cos"]), sees_only_positives)
+    (fed,) = problem.best.reproducer.inputs
+    assert reduce(problem) and problem.best.reproducer.ops == ("Cos",)
+    cut = next(each.reproducer for each in problem.trail if each.reproducer.ops == ("Cos",))
+    assert np.array_equal(cut.inputs[0], np.maximum(-fed, 0))
 
 
 @pytest.mark.parametrize("group", [1, 24])
@@ -129,7 +133,9 @@ def test_mean_and_std_follow_the_channels():
     problem = problem_of(convolutions(5, 6), needs_mean_and_two_channels, options=Options(((1.0, 2.0, 3.0, 4.0, 5.0),)))
     reduce(problem)
     assert problem.case.options.mean_values == ((1.0, 2.0),)
-    for case in (each.case for each in neighbours_of(problem.case)):
+    cases = [each.case for each in neighbours_of(problem.case)]
+    assert {case.inputs["x"].shape[1] for case in cases} == {2, 3, 8}
+    for case in cases:
         assert len(case.options.mean_values[0]) == len(case.options.std_values[0]) == case.inputs["x"].shape[1]
 
 

@@ -4,6 +4,7 @@ import stat
 import struct
 import sys
 import tarfile
+import tracemalloc
 import zipfile
 from functools import partial
 
@@ -226,8 +227,14 @@ def test_without_libarchive_the_note_says_how_to_get_it(read, monkeypatch):
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big.onnx").open("wb") as file:
         file.truncate(limits.MAX_FILE_BYTES + 1)
-    with pytest.raises(InputError, match="512 MB"):
-        read_source(str(tmp_path / "big.onnx"), (), Settings())
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="512 MB"):
+            read_source(str(tmp_path / "big.onnx"), (), Settings())
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < limits.MAX_FILE_BYTES / 8
 
 
 def test_two_different_attachments_may_not_share_a_name(read):

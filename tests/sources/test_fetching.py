@@ -76,7 +76,8 @@ def test_a_new_reply_keeps_the_key(site):
 
 def test_a_login_wall_names_the_setting_that_opens_it(site):
     credentials = lock(site)
-    with pytest.raises(InputError, match=r"forum_cookies|discourse_keys|TRIAGE_GITHUB_TOKEN"):
+    setting = {Discuz: "forum_cookies", Discourse: "discourse_keys", GitHub: "TRIAGE_GITHUB_TOKEN"}[type(site)]
+    with pytest.raises(InputError, match=setting):
         fetch(site)
     assert fetch(site, **credentials).title == "转换失败"
 
@@ -151,7 +152,8 @@ def test_uploads_are_fetched_with_credentials_and_failures_are_listed(site, fore
     why = {each.name: str(each.why) for each in report.unfetched}
     assert why.keys() == {"gone.onnx", "wall.pt", "bad.zip"}
     assert "404" in why["gone.onnx"] and "web page" in why["wall.pt"] and "outside" in why["bad.zip"]
-    assert not any("7-1-1" in f"{request.path} {request.query}" for request in site.requests), "the film"
+    asked = " ".join(f"{request.path} {request.query}" for request in site.requests)
+    assert ("7-1-0" in asked, "7-1-1" in asked) == (True, False), "the archive, and not the film"
     assert "s3cret" not in str(foreign.requests[0].headers)
 
 

@@ -104,6 +104,7 @@ def test_nothing_is_posted_to_a_forum_that_takes_no_replies(notes):
     address = registry.thread_address(f"{notes.url}/thread-7-1-1.html", Settings())
     with pytest.raises(Refused, match="Paste the reply"):
         address.forum.check_can_post(address, Settings())
+    assert notes.requests == []
 
 
 def test_the_registry_loads_no_heavy_library():

@@ -1,5 +1,7 @@
 """From a log or an operator's name to a stand-in, on real releases."""
 
+import json
+
 import pytest
 
 from tests.support.desk import outcomes
@@ -100,7 +102,9 @@ def test_a_probe_that_fails_in_another_way_is_not_adopted(workspace, text):
 
 def test_probing_files_a_fix_as_one_bug_and_only_once(desk, toolkits):
     desk.borrow(toolkits, "2.3.0", "2.3.2")
-    summary = desk.json("probe", "--op", "GRU", "--op", "relu")
+    first = desk.run("probe", "--op", "GRU", "--op", "relu", "--json")
+    assert "Probing" in first.stderr
+    summary = json.loads(first.stdout)
     (bug,) = summary["bugs"]
     assert (bug["title"], bug["status"], summary["changed"]) == ("GRU: SIGSEGV at build", "fixed", 2)
     assert summary["outcomes"]["rknn-toolkit2==2.3.2"].get(Outcome.CRASH) is None
