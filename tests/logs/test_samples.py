@@ -76,6 +76,11 @@ def test_native_lines_are_kept_as_warnings_but_for_the_one_that_every_run_prints
         ("I rknn building ...", None),
         ("E RKNN: [1:2:3.4] Unkown op target: 0", None),
         ("E RKNN: [1:2:3.4] Not Support Dtype: 2", "Not Support Dtype: _"),
+        (
+            "I rknn building ...\nE RKNN: [1:2:3.4] Failed to config layer: 'Conv:c', Fatal Error\n"
+            "E RKNN: [1:2:3.4] core_num 1 ori_Ih 16\nE RKNN: [1:2:3.4] Please help report this bug!",
+            "Failed to config layer: _, Fatal Error",
+        ),
         ("E RKNN: odd\nI rknn building done.\nterminate called after throwing an instance of 'std::x'", "std::x"),
     ],
 )

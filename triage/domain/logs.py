@@ -54,8 +54,8 @@ _WARNING = re.compile(rf"^{_NATIVE_MARK}(?!Unkown op target)(.*)", re.MULTILINE)
 _NATIVE = re.compile(rf"\s*{_NATIVE_MARK}(.*)")
 # Printed in runs that pass, and around an error without being it.
 _NATIVE_NOISE = re.compile(r"Unkown op target|\W*$|\s*(?:API|DRV):|RKNN VERSION:|\s*(?:core_num|ori_|dilation_)")
-# A row of a layer's sizes, which follows the error that it belongs to.
-_SIZES = re.compile(r"\s*(?:\w{1,30}[ =:]{1,3}-?\d{1,12}\b,? ?){3}")
+# What follows the error that it belongs to: a row of a layer's sizes, or a plea to the reader.
+_POSTSCRIPT = re.compile(r"\s*(?:(?:\w{1,30}[ =:]{1,3}-?\d{1,12}\b,? ?){3}|[Pp]lease )")
 # The build goes on after this one, so it is the failure only where there is no other.
 _NOT_FATAL = "REGTASK"
 _BUILD_STARTED = re.compile(r"I rknn bui\w+ \.\.\.")
@@ -211,7 +211,7 @@ class _Reader:
             self._read_error(text, bool(method), line, position)
 
     def _read_native(self, text: str, line: str, position: int) -> None:
-        if not (_NATIVE_NOISE.match(text) or (self._native and _SIZES.match(text))):
+        if not (_NATIVE_NOISE.match(text) or (self._native and _POSTSCRIPT.match(text))):
             found = Failure(signature_of(text), line.strip(), position)
             if text.startswith(_NOT_FATAL):
                 self._last_resort = self._last_resort or found
