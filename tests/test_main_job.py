@@ -74,6 +74,8 @@ def test_posts_come_out_fixed_and_regressed_as_releases_arrive(desk, toolkits):
     assert reply["lang"] == "zh"
     for words in ("2.3.2 已修复", "optimization_level=2。已在 2.3.0 验证", "ReduceMean + LayerNormalization", "边缘"):
         assert words in reply["text"]
+    # A mended copy would have our random weights, not theirs.
+    assert "model.onnx" not in reply["text"]
     assert "Use rknn-toolkit2 2.3.0." in desk.run("reply", 2).stdout
 
     desk.borrow(toolkits, "2.5.0")

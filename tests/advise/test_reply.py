@@ -12,10 +12,13 @@ from tests.support.evidence import SIGNATURES, bug, member, place, runs
 from triage.advise.rewrites.catalogue import rewrites_for
 from triage.domain.advice import Advised, Workaround
 from triage.domain.answers.measured import Regression
+from triage.domain.answers.mended import offers
 from triage.domain.answers.newcomer import as_a_newcomers
 from triage.domain.answers.to_a_report import Addressee, answer_to
 from triage.domain.bug import Source
+from triage.domain.mending import MendedModel, Mending
 from triage.domain.operators import onnx_operators
+from triage.domain.places import Place
 from triage.domain.report import Claim, ClaimKind, Reported
 from triage.domain.signature import REFUSED, Signature
 from triage.domain.viewing import view_of
@@ -306,3 +309,17 @@ def test_a_model_that_lost_a_statement_is_not_called_theirs():
     left_out = (CustomerMessage("guess.statement-left-out", statement="net.add(Odd())"),)
     text = reply_to(bug(replace(member(runs("2.3.2", "pass")), assumptions=left_out)))
     assert "Your model" not in text and "net.add(Odd())" in text
+
+
+@pytest.mark.parametrize("needs_board", [True, False])
+def test_health_on_the_simulator_is_not_offered_as_the_boards(needs_board):
+    text = reply_to(bug(member(runs("2.3.2", "pass")), signatures=WRONG_VALUES, needs_board=needs_board))
+    assert "Your model is healthy" in text
+    assert ("cannot show a fault of the board: Your model is healthy" in text) == needs_board
+
+
+@pytest.mark.parametrize(("has_their_weights", "code"), [(True, "mended.offer"), (False, "mended.changes")])
+def test_a_mended_model_is_offered_only_with_the_posters_own_weights(has_their_weights, code):
+    model = MendedModel(Place.of(place("2.3.0")), "mended", (LEVEL_2.summary,))
+    (offer,) = offers([Mending("original", models=(model,))], "2.3.0", has_their_weights)
+    assert offer.code == code and "optimization_level=2" in str(offer)

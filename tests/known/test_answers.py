@@ -267,3 +267,9 @@ def test_no_probe_stands_in_for_an_error_that_we_have_not_seen(workspace, beside
     added, _ = answered(workspace, f"My LSTM fails to convert\n\nrknn-toolkit 1.7.5. {besides}")
     assert added.bugs[0].reproducers == ()
     assert answered(workspace, "An LSTM fails to convert\n\nrknn-toolkit 1.7.5.")[0].bugs[0].reproducers
+
+
+@pytest.mark.parametrize(("release", "is_linked"), [("rknn-toolkit 1.7.1", False), ("rknn-toolkit2 2.3.2", True)])
+def test_first_aid_links_no_manual_of_the_other_product(workspace, release, is_linked):
+    _, reply = answered(workspace, f"Error when converting my model\n\nI use {release}.")
+    assert "fixed sizes" in reply.text and ("RKNNToolKit2" in reply.text) == is_linked

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from triage.domain.answers.findings import Basis, Finding, Part
 from triage.domain.diagnosis import Diagnosis, Tried, percent
 from triage.domain.losses import only_loses_precision, quantized_error
+from triage.domain.report import Reported
 from triage.domain.runs import Outcome, RunnerKind
 from triage.domain.views import CellView, ReproducerView, WorkaroundView
 from triage.messages import CustomerMessage, Message
@@ -13,9 +14,9 @@ from triage.messages import CustomerMessage, Message
 _HEAVY_LOSS = 0.3
 
 
-def health_of(original: ReproducerView, product: str, is_about_results: bool) -> list[Finding]:
+def health_of(original: ReproducerView, told: Reported, is_about_results: bool) -> list[Finding]:
     """Of the poster's own model, where it has never failed. Empty where that is all that there is to say."""
-    cells = [each for each in original.history if each.place.product == product]
+    cells = [each for each in original.history if each.place.product == told.product]
     cells = [each for each in cells if each.outcome is Outcome.PASS or only_loses_precision(each.reason)]
     errors = [error for each in cells if (error := quantized_error(each.reason)) is not None]
     versions = list(dict.fromkeys(each.place.version for each in cells))
@@ -31,11 +32,12 @@ def health_of(original: ReproducerView, product: str, is_about_results: bool) ->
         said = CustomerMessage("accuracy.healthy")
     else:
         return []
-    ran = [CustomerMessage("accuracy.ran-on", toolkit=product, versions=versions)] if lossy else []
+    ran = [CustomerMessage("accuracy.ran-on", toolkit=told.product, versions=versions)] if lossy else []
     if lossy and diagnosis and CustomerMessage("made-up.pictures") in original.assumptions:
         ran.append(CustomerMessage("accuracy.on-our-pictures"))
-    if lossy and all(each.place.track.runner is RunnerKind.SIMULATOR for each in cells):
-        ran.append(CustomerMessage("reply.simulator-only"))
+    if all(each.place.track.runner is RunnerKind.SIMULATOR for each in cells):
+        ran += [CustomerMessage("reply.simulator-only")] if lossy else []
+        said = CustomerMessage("accuracy.on-the-simulator", what=said) if told.needs_board else said
     return [_measured(Part.ANSWER, said), *(_measured(Part.EVIDENCE, each) for each in ran)]
 
 

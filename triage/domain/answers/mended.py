@@ -20,12 +20,14 @@ def several_faults(mendings: Sequence[Mending], originals: Sequence[ReproducerVi
             yield CustomerMessage("mended.several", count=len(faults), faults=faults, operators=_operators(own))
 
 
-def offers(mendings: Sequence[Mending], version: str | None) -> Iterator[CustomerMessage]:
+def offers(mendings: Sequence[Mending], version: str | None, has_their_weights: bool) -> Iterator[CustomerMessage]:
+    """A model with made-up weights is of no use to them, so of that one only the changes are told."""
+    code = "mended.offer" if has_their_weights else "mended.changes"
     for model in filter(None, (each.model_for(version) for each in mendings)):
         place, changes = model.place, [each for each in model.changes if isinstance(each, CustomerMessage)]
         if changes:
             where = {"toolkit": place.product, "version": place.version, "chip": str(place.chip)}
-            yield CustomerMessage("mended.offer", changes=in_a_row(changes), **where)
+            yield CustomerMessage(code, changes=in_a_row(changes), **where)
 
 
 def good_releases(mendings: Sequence[Mending]) -> Iterator[CustomerMessage]:

@@ -74,12 +74,14 @@ def _about_the_bug(bug: BugView, to: Addressee, measured: Measured) -> list[Find
         mendings = () if to.is_newcomer else to.report.mendings
         several = list(mended.several_faults(mendings, measured.originals))
         sentences += _measured(Part.ANSWER, [*(several or measured.smallest()), *measured.releases()])
-        offers = list(mended.offers(mendings, to.report.reproduction.version))
+        has_their_weights = _has_their_file(measured)
+        offers = list(mended.offers(mendings, to.report.reproduction.version, has_their_weights))
         if several:
             # A release or a change that mends this fault alone would leave their model broken.
             remedies = [*offers, *mended.good_releases(mendings), *([] if offers else mended.in_part(measured))]
         else:
-            remedies = [*measured.upgrades(to.regressions), *measured.workarounds(), *offers]
+            remedies = [*measured.upgrades(to.regressions), *measured.workarounds()]
+            remedies += offers if has_their_weights else []
         sentences += _measured(Part.REMEDY, remedies)
     sentences += _company(bug, to, match)
     sentences += _causes(bug, to, measured if match is not Match.OTHER_VERSIONS else None)
@@ -99,7 +101,7 @@ def _health(to: Addressee, measured: Measured) -> list[Finding]:
         return []
     is_about_results = to.report.kind is ReportKind.ACCURACY or any(each.kind == MISMATCH for each in told.signatures)
     own = (each for each in measured.originals if not each.stand_in)
-    return [found for each in own for found in accuracy.health_of(each, told.product, is_about_results)]
+    return [found for each in own for found in accuracy.health_of(each, told, is_about_results)]
 
 
 def _is_diagnosed(measured: Measured) -> bool:

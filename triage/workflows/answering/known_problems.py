@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from triage.domain.answers.findings import Basis, Contribution, Finding, Part
+from triage.domain.products import TOOLKIT1, TOOLKIT2
 from triage.domain.report import ReportKind
 from triage.domain.signature import MISMATCH
 from triage.known.examples import by_example
@@ -122,7 +123,11 @@ def _sentences(found: Recognised, inquiry: Inquiry, checked_on: Sequence[str]) -
     if (recipe := problem.recipe) and checked_on and not recipe.imitation:
         code = "known.checked-calls" if not recipe.cause else "known.checked" if recipe.cure else "known.checked-cause"
         yield Finding(Part.EVIDENCE, CustomerMessage(code, versions=checked_on), Basis.KNOWN)
-    if address := next(filter(PLAIN_ADDRESS.fullmatch, problem.sources), None):
+    sources = [each for each in problem.sources if PLAIN_ADDRESS.fullmatch(each)]
+    if inquiry.reading.reported.product == TOOLKIT1 and problem.first_aid:
+        # The steps hold for both products, but a manual is for one.
+        sources = [each for each in sources if TOOLKIT2 not in each]
+    if address := next(iter(sources), None):
         yield Finding(Part.SOURCE, CustomerMessage("trusted.link", address=address))
     given = {"model": _has_model(inquiry), "shape": bool(inquiry.reading.shapes), None: False}
     if words.ask and not given[problem.ask_unless]:
