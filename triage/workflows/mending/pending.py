@@ -31,7 +31,7 @@ def mend_pending(
     new_ids = []
     held = [(bug, source, member) for bug in bugs for source in bug.sources for member in bug.originals]
     for bug, source, member in held:
-        if places := _where_to_mend(bug, source, member, runners):
+        if places := where_to_mend(bug, source, member, runners):
             try:
                 new_ids += _mend(workspace, source, member, places)
             except ModelError as error:
@@ -41,7 +41,7 @@ def mend_pending(
     return new_ids
 
 
-def _where_to_mend(bug: Bug, source: Source, member: Member, runners: Sequence[Runner]) -> list[tuple[Runner, Cell]]:
+def where_to_mend(bug: Bug, source: Source, member: Member, runners: Sequence[Runner]) -> list[tuple[Runner, Cell]]:
     """The poster's release first, and then the newest."""
     track, earlier = source.reported.track._replace(runner=RunnerKind.SIMULATOR), _earlier(source, member)
     is_theirs = source.is_from_a_person and member.reproducer_id in source.reproducer_ids and not member.stand_in

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from triage.domain.bug import Bug, Member, Role
 from triage.domain.filing import Entry, Filing
 from triage.domain.report import Reported
-from triage.domain.runs import RunnerKind, Track
-from triage.domain.status import Status, verdict_on
+from triage.domain.runs import RunnerKind
 from triage.messages import Message
 from triage.runners.protocol import Runner
 from triage.store.database import batches
@@ -22,6 +20,7 @@ from triage.workflows.bugs.verdicts import conclude
 from triage.workflows.mending.pending import mend_pending
 from triage.workflows.minimizing.minimize import minimize_pending
 from triage.workflows.running.campaign import Campaign
+from triage.workflows.running.pending import bugs_with_work, survivors
 from triage.workflows.workspace import Workspace
 
 
@@ -43,26 +42,30 @@ def bring_up_to_date(
     tells_first_runs: bool = False,
 ) -> Update:
     campaign = Campaign(workspace, runners, tells_first_runs)
+    bug_ids = list(bug_ids)
     try:
+        with workspace.database.read() as connection:
+            busy = list(bug_ids) if force else bugs_with_work(connection, bug_ids, runners)
         # Minimizing comes between the first look and the repeats, so that both forms share new parents.
-        campaign.run(bug_ids, first_look_only=True, force=force)
+        campaign.run(busy, first_look_only=True, force=force)
         tried: set[str] = set()
         if minimize:
             # Before the reducer, which would keep all of a model's faults to keep its history.
-            bug_ids = [*bug_ids, *mend_pending(workspace, bug_ids, campaign.runners, campaign.note_fault)]
-            campaign.run(bug_ids, first_look_only=True)
-            minimize_pending(workspace, bug_ids, campaign.runners, tried, campaign.note_fault)
-        campaign.run(bug_ids)
-        if minimize and minimize_pending(workspace, bug_ids, campaign.runners, tried, campaign.note_fault):
-            campaign.run(bug_ids)
-        offshoots = _split_off_survivors(workspace, bug_ids)
+            further = mend_pending(workspace, busy, campaign.runners, campaign.note_fault)
+            busy, bug_ids = busy + further, bug_ids + further
+            campaign.run(busy, first_look_only=True)
+            minimize_pending(workspace, busy, campaign.runners, tried, campaign.note_fault)
+        campaign.run(busy)
+        if minimize and minimize_pending(workspace, busy, campaign.runners, tried, campaign.note_fault):
+            campaign.run(busy)
+        offshoots = _split_off_survivors(workspace, busy)
         campaign.run(offshoots)
-        bug_ids = [*bug_ids, *offshoots]
+        busy, bug_ids = busy + offshoots, bug_ids + offshoots
         explain_reports(workspace, bug_ids)
         answer_again(workspace, bug_ids, campaign.runners, campaign.note_fault)
         if minimize:
-            diagnose_pending(workspace, bug_ids, campaign.runners, campaign.note_fault)
-            advise_pending(workspace, bug_ids, campaign.runners, campaign.note_fault)
+            diagnose_pending(workspace, busy, campaign.runners, campaign.note_fault)
+            advise_pending(workspace, busy, campaign.runners, campaign.note_fault)
     finally:
         for batch in batches(bug_ids):
             with workspace.database.write() as connection:
@@ -71,11 +74,11 @@ def bring_up_to_date(
 
 
 def _split_off_survivors(workspace: Workspace, bug_ids: Sequence[int]) -> list[int]:
-    """A minimized reproducer that still fails after its original is fixed shows a fault of its own."""
+    """Each shows a fault of its own."""
     with workspace.database.read() as connection:
-        survivors = [(bug, *found) for bug in load_bugs(connection, bug_ids) for found in _survivors(bug)]
+        found = [(bug, *each) for bug in load_bugs(connection, bug_ids) for each in survivors(bug)]
     new_ids = []
-    for bug, member, track in survivors:
+    for bug, member, track in found:
         with workspace.database.write() as connection:
             if bug_with_original(connection, member.reproducer_id):
                 continue
@@ -87,18 +90,3 @@ def _split_off_survivors(workspace: Workspace, bug_ids: Sequence[int]) -> list[i
             new_ids.append(file_new_bug(connection, bug.sources[0].report_id, filing, split_from=bug.id))
             note_likeness(connection, bug.id, new_ids[-1], Message("verdict.split-off"), parted=True)
     return new_ids
-
-
-def _survivors(bug: Bug) -> list[tuple[Member, Track]]:
-    minimized = {member.reproducer_id: member for member in bug.members if member.role is Role.MINIMIZED}
-    found = []
-    for original in bug.originals:
-        small = minimized.get(original.minimized_id or "")
-        for track in original.history.tracks if small else ():
-            verdict = verdict_on(original.history, track)
-            newest = original.history.telling(track)[-1].environment
-            cells = small.history.telling(track) if small else []
-            still_fails = any(cell.environment == newest and cell.outcome.fails for cell in cells)
-            if small and still_fails and verdict and verdict.status is Status.FIXED:
-                found.append((small, track))
-    return found

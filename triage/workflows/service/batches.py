@@ -6,19 +6,15 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from triage.domain.backoff import backoff
-from triage.domain.bug import Bug
-from triage.domain.schedule import shortfalls
 from triage.errors import ConfinementError, TriageError
 from triage.messages import Message
 from triage.runners.protocol import Runner
 from triage.store.database import DatabaseUnavailable, now
 from triage.store.records.bugs import load_bugs
 from triage.store.service.checkpoints import Checkpoint, load_checkpoints, save_checkpoints, stamps
-from triage.workflows.accuracy.diagnosing import where_to_diagnose
-from triage.workflows.advice.advising import where_to_advise
-from triage.workflows.minimizing.minimize import where_to_reduce
 from triage.workflows.replies.drafting import draft_replies
 from triage.workflows.running.campaign import Campaign
+from triage.workflows.running.pending import lacks_advice, lacks_runs
 from triage.workflows.running.updating import bring_up_to_date
 from triage.workflows.service.faults import cause_of
 from triage.workflows.workspace import Workspace
@@ -63,23 +59,13 @@ class BatchUpdater:
         draft_replies(self.workspace.database, update.bug_ids)
         with self.workspace.database.read() as connection:
             loaded = load_bugs(connection, list(before)) if update.faults else []
-        lacking = {bug.id for bug in loaded if self._lacks_runs(bug) or self._lacks_advice(bug)}
+        lacking = {bug.id for bug in loaded if lacks_runs(bug, self.runners) or lacks_advice(bug, self.runners)}
         done = {
             bug_id: Checkpoint(self.fingerprint, stamp) for bug_id, stamp in before.items() if bug_id not in lacking
         }
         with self.workspace.database.write() as connection:
             save_checkpoints(connection, self.queue, done)
             postpone(connection, self.queue, self.fingerprint, sorted(lacking), self.workspace.settings.retry_after)
-
-    def _lacks_runs(self, bug: Bug) -> bool:
-        chips = {reported.chip for reported in bug.reported if reported.chip}
-        places = [place for runner in self.runners for place in runner.environments(chips)]
-        lacking = (shortfalls(member.history, places, member.role, bug.reported_as_crash) for member in bug.members)
-        return any(lacking) or (bool(self.runners) and not places)
-
-    def _lacks_advice(self, bug: Bug) -> bool:
-        steps = (where_to_reduce, where_to_diagnose, where_to_advise)
-        return any(where(bug, member, self.runners) for member in bug.originals for where in steps)
 
     def _isolating_failures(self, work: Callable[[Sequence[int]], None], bug_ids: Sequence[int]) -> None:
         """A bug that makes triage itself fail is found by halving, and holds up no other."""
