@@ -36,7 +36,10 @@ def main() -> None:
         root = Path(name)
         versions = [each["version"] for each in json.loads(triage(root, "toolkit", "list", "--json").output)]
         desk = Desk(root / "desk").borrow(Locations.from_environment().cache, *versions)
-        with served_by_command(desk) as visitor, running_worker(desk, TRIAGE_HUNT_BUDGET="off") as worker:
+        with (
+            served_by_command(desk) as visitor,
+            running_worker(desk, TRIAGE_HUNT_BUDGET="off", TRIAGE_KEEP_WARM="1h") as worker,
+        ):
             worker.until(lambda: worker.events("listening"))
             through_the_page(visitor, _WARMING)
             warm = []

@@ -89,6 +89,7 @@ class Settings(BaseSettings):
     worker_poll: Annotated[Duration, Field(gt=0, le=60)] = 0.25
     batch_size: Annotated[int, Field(ge=1, le=125)] = 100
     retry_after: Annotated[Duration, Field(gt=0)] = 300
+    keep_warm: Duration = 3600
     watch_every: Duration = 600
     watch_delay: Duration = 1
     driver_every: Duration = 3600

@@ -7,8 +7,13 @@ import time
 import uuid
 from contextlib import contextmanager
 
-# A worker that is told nothing else looks for releases nowhere, and does not wait to be polite.
-QUIET = {"TRIAGE_RELEASE_SOURCES": "none", "TRIAGE_WATCH_DELAY": "0", "TRIAGE_WORKER_POLL": "0.1"}
+# A worker that is told nothing else looks for releases nowhere, starts no spares, and does not wait to be polite.
+QUIET = {
+    "TRIAGE_RELEASE_SOURCES": "none",
+    "TRIAGE_WATCH_DELAY": "0",
+    "TRIAGE_WORKER_POLL": "0.1",
+    "TRIAGE_KEEP_WARM": "off",
+}
 
 
 class WorkerProcess:

@@ -25,10 +25,10 @@ def warm_up() -> None:
     RKNN()
     # For speed only, and most 1.x releases have no onnxruntime.
     with contextlib.suppress(Exception):
-        _register_operators()
+        register_operators()
 
 
-def _register_operators() -> None:
+def register_operators() -> None:
     """onnx and onnxruntime each do so on first use, which would be a quarter of every small job."""
     import multiprocessing.synchronize  # noqa: F401
 

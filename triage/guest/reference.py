@@ -8,6 +8,7 @@ import onnx.parser
 import onnxruntime
 from onnx import TensorProto, helper
 
+from .convert import register_operators
 from .results import Refusal
 
 _ROUNDED = "__float16"
@@ -16,7 +17,7 @@ _FLOAT16_MAX = 65504.0
 
 def warm_up() -> None:
     onnxruntime.set_default_logger_severity(4)
-    onnx.defs.get_schema("Relu")
+    register_operators()
 
 
 def parse_text() -> None:

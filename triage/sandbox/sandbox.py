@@ -51,6 +51,8 @@ class Sandbox:
         self._python, self._self_test = python, self_test
         self._starting = threading.Lock()
         self._parent: WarmParent | None = None
+        # Takes over when that one is retired.
+        self._spare: WarmParent | None = None
         self._fault: RunnerError | ConfinementError | None = None
 
     @property
@@ -61,19 +63,33 @@ class Sandbox:
         with self._starting:
             if self._fault:
                 raise self._fault
-            if self._parent and self._parent.alive:
-                return self._parent
-            try:
-                with self.policy.disk.watching():
-                    parent = self._start_parent()
-                    self._self_test(parent)
-            except BaseException as error:
-                # It has not passed its test, so it must not serve the next caller.
-                self.retire()
-                if isinstance(error, RunnerError | ConfinementError) and not isinstance(error, MachineError):
-                    self._fault = error
-                raise
-            return parent
+            if not self.parent_id:
+                self._parent, self._spare = self._spare, None
+            return self._parent if self._parent and self._parent.alive else self._start_tested_parent()
+
+    @property
+    def has_a_spare(self) -> bool:
+        return bool(self.parent_id and self._spare and self._spare.alive)
+
+    def start_a_spare(self) -> None:
+        """For when there is none, and no job is running."""
+        first = self.start()
+        with self._starting:
+            self._spare, self._parent = first, None
+            self._start_tested_parent()
+
+    def _start_tested_parent(self) -> WarmParent:
+        try:
+            with self.policy.disk.watching():
+                parent = self._start_parent()
+                self._self_test(parent)
+        except BaseException as error:
+            # It has not passed its test, so it must not serve the next caller.
+            self.retire()
+            if isinstance(error, RunnerError | ConfinementError) and not isinstance(error, MachineError):
+                self._fault = error
+            raise
+        return parent
 
     def _start_parent(self) -> WarmParent:
         with self.policy.disk.writing():
@@ -90,7 +106,8 @@ class Sandbox:
 
     def close(self) -> None:
         self._fault = RunnerError("sandbox.stopped")
-        self.retire()
+        for parent in filter(None, (self._parent, self._spare)):
+            parent.close()
 
     @contextmanager
     def run(

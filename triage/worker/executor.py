@@ -79,7 +79,7 @@ class Executor:
                 if job := self._claim(queue):
                     self._run(job, workspace)
                     continue
-                workspace.close_if_idle()
+                workspace.rest(self._settings.keep_warm if queue == self.can.posts_queue else 0)
             except Exception as error:
                 # A job whose end could not be recorded is still this worker's, and is claimed again.
                 log_failure("queue failed", error, queue=queue)

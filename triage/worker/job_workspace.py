@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
+from triage.errors import TriageError
 from triage.locations import Locations
 from triage.messages import Message, verbatim
 from triage.progress import Advance
@@ -13,6 +14,7 @@ from triage.store.database import Database, DatabaseUnavailable
 from triage.store.service.jobs import Job
 from triage.store.service.requests import note_progress
 from triage.worker.logs import LogProgress
+from triage.workflows.running.campaign import MAX_WARM_RUNNERS
 from triage.workflows.workspace import Workspace
 
 # Each warm parent holds about half a gigabyte.
@@ -85,9 +87,21 @@ class JobWorkspace:
         # Half, so that it is gone by the time of the first retry.
         self._good_until = self._good_until or time.monotonic() + self._retry_after / 2
 
-    def close_if_idle(self) -> None:
-        if time.monotonic() - self._used_at > _IDLE_SECONDS:
+    def rest(self, keep_warm: float = 0) -> None:
+        """Between jobs. For `keep_warm` seconds it gets ready for a post, by one release at a call."""
+        idle = time.monotonic() - self._used_at
+        if idle > max(keep_warm, _IDLE_SECONDS):
             self.close()
+        elif self._workspace and idle < keep_warm and self._good_until is None:
+            # Confirming a change takes two parents of each release.
+            cold = [each for each in self._workspace.simulators[-MAX_WARM_RUNNERS:] if not each.sandbox.has_a_spare]
+            try:
+                for simulator in cold[:1]:
+                    simulator.start()
+                    simulator.sandbox.start_a_spare()
+            except TriageError:
+                # The next post meets it again, and says so.
+                self.close()
 
     def close(self) -> None:
         cleanup, self._cleanup, self._workspace, self._good_until = self._cleanup, ExitStack(), None, None

@@ -29,7 +29,7 @@ from triage.workflows.parallel import thread_pool
 from triage.workflows.workspace import Workspace
 
 # Each warm parent holds about half a gigabyte.
-_MAX_WARM_RUNNERS = 6
+MAX_WARM_RUNNERS = 6
 
 _Cell = tuple[str, Environment]
 
@@ -90,8 +90,8 @@ class Campaign:
 
                 show(self.runs_made)
                 busy = list(due)
-                for start in range(0, len(busy), _MAX_WARM_RUNNERS):
-                    group = busy[start : start + _MAX_WARM_RUNNERS]
+                for start in range(0, len(busy), MAX_WARM_RUNNERS):
+                    group = busy[start : start + MAX_WARM_RUNNERS]
                     self._make_room_for(group)
                     self._round({runner: due[runner] for runner in group}, subjects, show)
                 due = {} if first_look_only else self._due(subjects, force=False)
@@ -126,7 +126,7 @@ class Campaign:
 
     def _make_room_for(self, group: list[Runner]) -> None:
         idle = [runner for runner in self._runners if runner.parent_id and runner not in group]
-        for runner in idle[_MAX_WARM_RUNNERS - len(group) :]:
+        for runner in idle[MAX_WARM_RUNNERS - len(group) :]:
             runner.retire()
 
     def _round(
