@@ -13,7 +13,7 @@ from triage.reduce.problem import Problem
 # Below this size, cutting the ends takes as few checks as guessing does.
 _WORTH_GUESSING = 8
 # The guesses are checked before anything has shrunk, so they are kept to a few.
-_MAX_NAMED, _MAX_GUESSES = 3, 12
+_MAX_NAMED, _MAX_GUESSES, _NODES_TO_A_GUESS = 3, 12, 6
 _MAX_RADIUS = 2
 
 
@@ -27,12 +27,14 @@ def try_suspects(problem: Problem) -> None:
     if len(nodes) < _WORTH_GUESSING:
         return
     by_op = Counter(node.op_type for node in nodes)
-    named = [node for node in nodes if {node.name, *node.output} & set(problem.named)][:_MAX_NAMED]
+    named = [node for node in nodes if {node.name, *node.output} & set(problem.named)]
     kinds = {(node.op_type, *(each.SerializeToString() for each in node.attribute)): node for node in reversed(nodes)}
     rare = sorted(kinds.values(), key=lambda node: (node.op_type not in problem.named, by_op[node.op_type]))
-    tries = [(node, radius) for radius in range(_MAX_RADIUS + 1) for node in named]
-    tries += [(node, radius) for radius in (0, 1) for node in rare[: _MAX_GUESSES // (1 + radius)]]
-    problem.attempt(case.keeping(_around(node, nodes, radius), problem.values) for node, radius in tries)
+    groups = [*([node] for node in named[:_MAX_NAMED]), named]
+    guesses = min(_MAX_GUESSES, len(nodes) // _NODES_TO_A_GUESS)
+    tries = [(group, radius) for radius in range(_MAX_RADIUS + 1) for group in groups if group]
+    tries += [([node], radius) for radius in (0, 1) for node in rare[: guesses // (1 + radius)]]
+    problem.attempt(case.keeping(_around(group, nodes, radius), problem.values) for group, radius in tries)
 
 
 def fold_constants(problem: Problem) -> None:
@@ -93,8 +95,7 @@ def share_inputs(problem: Problem) -> None:
     problem.attempt([shared.keeping(shared.nodes, problem.values)])
 
 
-def _around(centre: onnx.NodeProto, nodes: list[onnx.NodeProto], radius: int) -> list[onnx.NodeProto]:
-    near = [centre]
+def _around(near: list[onnx.NodeProto], nodes: list[onnx.NodeProto], radius: int) -> list[onnx.NodeProto]:
     for _ in range(radius):
         read = {name for node in near for name in names_read_by(node)}
         made = {name for node in near for name in node.output}

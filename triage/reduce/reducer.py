@@ -16,6 +16,8 @@ GRAPH_PASSES: tuple[Pass, ...] = (
     graph_passes.cut_the_start,
     graph_passes.remove_nodes,
 )
+# What is left after these is small, though perhaps not the smallest, for under half of the checks.
+QUICK_PASSES: tuple[Pass, ...] = (*GRAPH_PASSES, size_passes.shrink_everything, detail_passes.simplify_values)
 ALL_PASSES: tuple[Pass, ...] = (
     *GRAPH_PASSES,
     size_passes.shrink_everything,

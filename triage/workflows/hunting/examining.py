@@ -15,10 +15,11 @@ from triage.domain.signature import MISMATCH, TIMEOUT
 from triage.errors import ModelError
 from triage.reduce.case import Case
 from triage.reduce.problem import Problem, Valid
-from triage.reduce.reducer import ALL_PASSES, GRAPH_PASSES, reduce
+from triage.reduce.reducer import ALL_PASSES, GRAPH_PASSES, QUICK_PASSES, reduce
 from triage.workflows.advice.variants import without_rules
 from triage.workflows.hunting.ground import Ground, Seen
 from triage.workflows.minimizing.judge import opened, validated
+from triage.workflows.minimizing.reducing import words_of_the_error
 
 # A loop shows in the log within this much CPU time. Without one, only a long wait tells a hang from slowness.
 _LOOP_SECONDS, _HANG_SECONDS = 0.8, 10
@@ -63,14 +64,15 @@ class Examination:
         is_fault = self._symptom.signature.kind != MISMATCH or self._fails(start)
         if not (is_fault and self._is_beyond_doubt(original)) or self._is_mended_as(known, original):
             return None
-        problem = Problem(start, self._check, 1, self._ground.workspace.settings.minimize_timeout)
+        named = words_of_the_error(self._look(original).result.log) if self._symptom.signature.rule else ()
+        problem = Problem(start, self._check, 1, self._ground.workspace.settings.minimize_timeout, named)
         self._reduce(problem, GRAPH_PASSES, self._keeps_history, self._is_beyond_doubt)
         # Most that are left are duplicates, which can be told before the sizes are shrunk.
         if not self._symptom.names_its_cause:
             rough = self._cause_of(problem.best.reproducer)
             if rough is None or any(map(rough.is_same_as, known)):
                 return None
-        self._reduce(problem, ALL_PASSES)
+        self._reduce(problem, ALL_PASSES if self._symptom.is_regression else QUICK_PASSES)
         smallest = problem.best.reproducer
         cause = self._cause_of(smallest) if self._is_steady(smallest) else None
         return (self._on_file(cause) or Examined(cause, smallest)) if cause else None

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from triage.domain.hunting import Cause, Sighting, Symptom
 from triage.domain.products import Toolkit
@@ -32,10 +33,17 @@ from triage.workflows.workspace import Workspace
 
 # Confirming takes new warm parents, so what is found is filed together, this often.
 _LEG_SECONDS = 240
-# What confirming costs, in tries of a graph: those parents, a bug with its workarounds, and a hang's five waits.
-_TRIES_FOR_PARENTS, _TRIES_FOR_A_BUG, _TRIES_FOR_A_HANG = 25, 14, 80
-# Looking into a failure costs about this many times what confirming it does.
-_EXAMINING_FACTOR = 2
+# Costs are counted in tries of a graph. This is of those parents.
+_TRIES_FOR_PARENTS = 25
+
+
+class _Cost(NamedTuple):
+    examining: int
+    confirming: int
+
+
+# A regression needs repeats and gets workarounds, and a hang is waited for each time.
+_OF_A_FAULT, _OF_A_REGRESSION, _OF_A_HANG = _Cost(14, 3), _Cost(28, 14), _Cost(80, 120)
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,7 @@ class Hunt:
             while True:
                 self._leg()
                 self._file()
-                if self._seconds_left() <= 2 * self._seconds_for(_TRIES_FOR_PARENTS + _TRIES_FOR_A_BUG):
+                if self._seconds_left() <= 2 * self._seconds_for(_TRIES_FOR_PARENTS + _OF_A_REGRESSION.confirming):
                     break
         except RunnerError as error:
             self._faults.append(error.message)
@@ -139,12 +147,18 @@ class Hunt:
                     self._start_examinations(pool)
                 elif not self._examining:
                     return
-                is_behind = sum(map(_is_urgent, self._search.sightings)) > jobs
-                if self._examining and (is_behind or not has_time):
+                if self._examining and (self._is_behind() or not has_time):
                     wait(self._examining, 1, FIRST_COMPLETED)
                 else:
                     self._search_round()
                 self._collect()
+
+    def _is_behind(self) -> bool:
+        """Regressions are waiting, or more failures than there is time left for."""
+        waiting = self._search.sightings
+        to_clear = self._seconds_for(sum(sum(_cost_of(each.symptom)) for each in waiting))
+        is_short_of_time = to_clear + self._seconds_to_confirm() > self._seconds_left()
+        return is_short_of_time or sum(map(_is_urgent, waiting)) > self._workspace.settings.jobs
 
     def _search_round(self) -> None:
         started = time.monotonic()
@@ -153,13 +167,13 @@ class Hunt:
         self._save_standing()
 
     def _start_examinations(self, pool: ThreadPoolExecutor) -> None:
-        """Beside the search. Regressions may take the whole machine, and other faults a third of it."""
-        jobs = self._workspace.settings.jobs
+        """Beside the search. Regressions may take the whole machine, and other faults while the search rests."""
+        jobs, is_behind = self._workspace.settings.jobs, self._is_behind()
         for sighting in self._search.waiting():
             busy = list(self._examining.values())
-            if len(busy) >= (jobs if _is_urgent(sighting) else max(1, jobs // 2)):
+            if len(busy) >= (jobs if is_behind or _is_urgent(sighting) else max(1, jobs // 2)):
                 return
-            cost = self._seconds_for((1 + _EXAMINING_FACTOR) * _tries_to_confirm(sighting.symptom))
+            cost = self._seconds_for(sum(_cost_of(sighting.symptom)))
             has_time = self._seconds_left() > self._seconds_to_confirm() + cost
             # Of two that look alike, one may explain the other.
             if has_time and not any(each.symptom.looks_like(sighting.symptom) for each in busy):
@@ -193,9 +207,11 @@ class Hunt:
         self._report_ids += report_ids
         self._unfiled.clear()
         self._faults += bring_up_to_date(self._workspace, self._bug_ids(report_ids), runners, minimize=False).faults
-        # What there is no time for is left to `rerun` and the worker.
-        for bug_id in self._bug_ids(report_ids):
-            if self._seconds_left() > 0:
+        with self._workspace.database.read() as connection:
+            filed = views(connection, self._bug_ids(report_ids))
+        # Other faults' workarounds, and what there is no time for, are left to `rerun`, the worker and `add`.
+        for bug_id, bug in filed.items():
+            if bug.status is Status.REGRESSED and self._seconds_left() > 0:
                 advise_pending(self._workspace, [bug_id], runners, self._faults.append)
                 with self._workspace.database.write() as connection:
                     conclude(connection, [bug_id])
@@ -216,7 +232,7 @@ class Hunt:
 
     def _seconds_to_confirm(self) -> float:
         due: list[Cause | Sighting] = [*self._unfiled, *self._examining.values()]
-        costs = [_tries_to_confirm(each.symptom) for each in due]
+        costs = [_cost_of(each.symptom).confirming for each in due]
         return self._seconds_for(sum(costs, _TRIES_FOR_PARENTS if costs else 0))
 
     def _seconds_for(self, tries: int) -> float:
@@ -224,8 +240,10 @@ class Hunt:
         return tries * self._searching_seconds / max(1, self._search.outcomes.total())
 
 
-def _tries_to_confirm(symptom: Symptom) -> int:
-    return _TRIES_FOR_A_HANG if symptom.signature.kind == TIMEOUT else _TRIES_FOR_A_BUG
+def _cost_of(symptom: Symptom) -> _Cost:
+    if symptom.signature.kind == TIMEOUT:
+        return _OF_A_HANG
+    return _OF_A_REGRESSION if symptom.is_regression else _OF_A_FAULT
 
 
 def _is_urgent(sighting: Sighting) -> bool:

@@ -25,7 +25,7 @@ _CAVEATS = {
     "out of time": (Message("reducing.out-of-time"),),
     "finished": (),
 }
-_ERROR_LINE = re.compile(r"^(?:E |\w*(?:Error|Exception)\b).*", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?:E |Op name: |\w*(?:Error|Exception)\b).*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
