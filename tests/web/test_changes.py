@@ -1,5 +1,6 @@
 """Nothing happens twice, nothing is done over a colleague's work, and all of it is in the history."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -122,7 +123,7 @@ def test_a_bugs_history_has_all_that_was_done_wherever_it_was_done(sqlite, pair)
     def history(bug):
         return texts(site.get(f"/bugs/{bug}/history"), "li:has(b)")
 
-    assert [each.rpartition(" 20")[0] for each in history(1)] == [
+    assert [re.sub(r" \d{4}-\d\d-\d\d.*", "", each) for each in history(1)] == [
         *("first corrected Version: 2.3.0 Report 2 ·", "first judged it a bug"),
         *("cli discarded a reply Report 2 ·", "cli merged #2 → #1"),
     ]

@@ -21,6 +21,7 @@ from triage.errors import TriageError
 from triage.messages import verbatim
 from triage.reading.readers import read
 from triage.store.records import reports
+from triage.store.records.actions import actions_on_report
 from triage.store.records.drafts import list_drafts
 from triage.store.records.filings import file_new_bug
 from triage.store.service.jobs import JobKind, NewJob, queue_job
@@ -75,6 +76,8 @@ def test_the_oldest_come_first_and_each_leaves_once_it_is_answered(database, sit
     assert "fixed in rknn-toolkit2 2.3.2" in texts(site.get("/reports/3"), ".thread .sent pre")[0]
     marked = Form(site, "/reports/1", "[name=state]").send(state="answered")
     assert marked.headers["location"] == "/reports/2?after=1"
+    with database.read() as connection:
+        assert [each.kind for each in actions_on_report(connection, 1)][:2] == ["mark", "discard"]
     assert reply_form(site, "/reports/2").send(do="pasted").headers["location"] == "/inbox?after=2"
     assert titles(site) == [] and "Inbox 0" in texts(site.get("/"), ".counted")
     assert texts(site.get("/bugs/2"), "#reply .notice:not([hidden])") == []
@@ -113,6 +116,7 @@ def test_a_report_is_passed_on_and_a_colleagues_is_stepped_over(sqlite, staff):
         *("/reports/3", "/reports/1", "/reports/1", "/reports/2?owner=second", "/inbox?unowned=1")
     ]
     assert texts(staff.get("/reports/2"), ".handed") == ["first gave the report to second: Yours, I think"]
+    assert "first took the report" in texts(staff.get("/bugs/1"), "main")[0]
 
 
 def test_a_pasted_follow_up_joins_its_report_and_outlasts_a_newer_copy_of_the_thread(database, site):

@@ -1,5 +1,6 @@
 """Finding operator types in messages, node names and prose."""
 
+import builtins
 import re
 from functools import cache
 
@@ -82,12 +83,8 @@ def operators_spoken_of(text: str) -> tuple[str, ...]:
 
 def _is_marked(match: re.Match[str]) -> bool:
     before = match.string[max(0, match.start() - 16) : match.start()]
-    if (
-        before.lower().endswith(("out of ", "in ", "the "))
-        and match.group().islower()
-        and match.string[match.end() :][:1] == "("
-    ):
-        # As in "out of range(3)".
+    # A call of Python's own `range` or `max` names no operator.
+    if hasattr(builtins, match.group()) and match.string.startswith("(", match.end()) and not before.endswith("."):
         return False
     after = _MARK_AFTER.match(match.string, match.end()) or _NAME_AMID_CHINESE.match(match.string, match.start())
     return bool(_MARK_BEFORE.search(before) or after)

@@ -75,6 +75,17 @@ class ReproducerView:
         return any(cell.failures and cell.shows_bug for cell in self.history)
 
     @property
+    def regressed_on(self) -> list[Place]:
+        """Where it fails, on or after a release in which it has regressed."""
+        starts = [cell.place for cell in self.history if cell.change and cell.change.kind is ChangeKind.REGRESSED]
+        failing = (cell.place for cell in self.history if cell.outcome.fails and cell.shows_bug)
+        return [
+            place
+            for place in failing
+            if any(each.track == place.track and each.position.toolkit <= place.position.toolkit for each in starts)
+        ]
+
+    @property
     def tracks(self) -> dict[Track, list[CellView]]:
         """The cells that say something, oldest first."""
         telling = (cell for cell in self.history if cell.outcome.says_something)

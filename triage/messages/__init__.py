@@ -52,7 +52,11 @@ class Message:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Message":
-        return message_of(data["code"], **{name: _from_json(value) for name, value in data["arguments"].items()})
+        """Of our own `to_json`. It is not checked again, since a page reads thousands."""
+        code, arguments = data["code"], {name: _from_json(value) for name, value in data["arguments"].items()}
+        message = object.__new__(CustomerMessage if _is_for_customers(code, tuple(arguments.values())) else Message)
+        message.code, message.arguments = code, arguments
+        return message
 
     def __str__(self) -> str:
         return self.text()
@@ -98,7 +102,7 @@ def _is_for_customers(code: str, arguments: Argument) -> bool:
 
 
 def _holds_operators_words(value: Argument) -> bool:
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return any(map(_holds_operators_words, value))
     return isinstance(value, Message) and not isinstance(value, CustomerMessage)
 

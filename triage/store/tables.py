@@ -77,7 +77,8 @@ reports = sa.Table(
     # The product of which it takes a runner to finish reading it.
     sa.Column("waits_for", sa.Text),
     _created_at(),
-    sa.Index(None, "state", "asked_at"),
+    # All that the inbox counts and sorts by, so that it reads no report's row.
+    sa.Index("ix_reports_waiting", "state", "asked_at", "owner", "kind", "judged_kind", "key"),
 )
 
 posts = sa.Table(

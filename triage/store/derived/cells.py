@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from triage.domain.origins import HUNT
 from triage.domain.signature import Signature
 from triage.store.columns import StoredJSON
 from triage.store.derived.verdicts import verdict_key
@@ -49,7 +50,7 @@ cells = sa.Table(
     sqlite_with_rowid=False,
 )
 
-# What lists of bugs are filtered by, such as ("operator", "Resize").
+# What bugs are looked up by, such as ("operator", "Resize").
 facets = sa.Table(
     "facets",
     metadata,
@@ -72,3 +73,12 @@ def replace_rows(
         connection.execute(table.delete().where(table.c.bug_id.in_(stale)))
     if fresh := [row for row in rows if row["bug_id"] in stale]:
         connection.execute(table.insert(), fresh)
+
+
+def with_facet(kind: str, value: str) -> sa.Select[Any]:
+    return sa.select(facets.alias().c.bug_id).filter_by(kind=kind, value=value)
+
+
+def only_hunted(bug_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    """To order by, so that bugs which nobody but a hunt has met come last."""
+    return bug_id.in_(with_facet("origin", HUNT))

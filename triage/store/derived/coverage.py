@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from triage.domain.places import Place
 from triage.domain.status import Status
 from triage.store.database import Row, batches
-from triage.store.derived.cells import cells
+from triage.store.derived.cells import cells, facets
 from triage.store.derived.differences import CONCLUSIVE, at
 from triage.store.records.drafts import FROM_A_PERSON
 from triage.store.tables import bugs, filings, reports, verdicts
@@ -19,11 +19,9 @@ def bugs_with_status(connection: sa.Connection, status: Status) -> list[int]:
 
 def bugs_failing_only_elsewhere(connection: sa.Connection, places: Sequence[Place]) -> list[int]:
     """Those that have failed with another product or kind of runner, and never with these."""
-    kinds = {(place.product, place.runner) for place in places}
-    is_here = sa.or_(*((cells.c.product == product) & (cells.c.runner == runner) for product, runner in kinds))
-    failing = sa.select(cells.c.bug_id).where(cells.c.failures > 0, cells.c.shows_bug)
-    # As sets, so that each reads the table in its own order and not by way of an index.
-    return sorted(set(connection.scalars(failing.where(~is_here))) - set(connection.scalars(failing.where(is_here))))
+    failing = sa.select(facets.c.bug_id).filter_by(kind="fails-with")
+    is_here = facets.c.value.in_({f"{place.product} {place.runner}" for place in places})
+    return sorted(connection.scalars(failing.where(~is_here).except_(failing.where(is_here))))
 
 
 def bugs_without_cells(connection: sa.Connection, places: Sequence[Place]) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from triage.domain.drafts import DraftState, Task, task_for
+from triage.domain.drafts import PENDING, DraftState, Task, task_for
 from triage.domain.report import ReportState
 from triage.domain.views import BugView
 from triage.store.database import batches
@@ -19,7 +19,7 @@ KIND = sa.func.coalesce(reports.c.judged_kind, reports.c.kind)
 
 _FOR_THE_WORKER = drafts.c.state.in_([DraftState.APPROVED, DraftState.POSTING])
 _WITH_THE_WORKER = _FOR_THE_WORKER & drafts.c.error.is_(None)
-_WITH_STAFF = drafts.c.state.in_([DraftState.DRAFT, DraftState.TO_PASTE]) | (_FOR_THE_WORKER & ~_WITH_THE_WORKER)
+_WITH_STAFF = drafts.c.state.in_(PENDING) & ~_WITH_THE_WORKER
 _BEING_SENT = sa.select(filings.c.report_id).join(drafts).where(_WITH_THE_WORKER).correlate(None)
 _UNANSWERED = (reports.c.state == ReportState.UNANSWERED) & reports.c.id.not_in(_BEING_SENT)
 _COLUMNS = reports.c.id, reports.c.owner, KIND.label("kind")

@@ -14,11 +14,10 @@ from triage.domain.report import ReportState
 from triage.domain.runs import RunnerKind, Track
 from triage.domain.status import Status
 from triage.domain.views import BugView
-from triage.store.derived.cells import cells, facets
+from triage.store.derived.cells import cells, facets, only_hunted, with_facet
 from triage.store.derived.differences import known_places
 from triage.store.derived.verdicts import views
 from triage.store.records.drafts import FROM_A_PERSON, drafts
-from triage.store.records.filings import only_hunted
 from triage.store.tables import bugs, filings, likenesses, reports, verdicts
 
 # What changed comes first, and then what is still wrong.
@@ -80,9 +79,8 @@ def count_by_status(connection: Connection) -> dict[str, int]:
 def count_by_track(connection: Connection, wanted: Filter) -> dict[Track, int]:
     """Of the bugs that were reported or run on each."""
     query = select(facets.c.value, func.count()).where(facets.c.kind == "track").group_by(facets.c.value)
-    if conditions := _conditions(wanted):
-        query = query.where(facets.c.bug_id.in_(select(verdicts.c.bug_id).where(*conditions)))
-    return {parse_track(text): count for text, count in connection.execute(query)}
+    rows = connection.execute(query.where(*_conditions(wanted, facets.c.bug_id)))
+    return {parse_track(text): count for text, count in rows}
 
 
 def parse_track(text: str) -> Track:
@@ -92,10 +90,14 @@ def parse_track(text: str) -> Track:
 
 
 def facet_values(connection: Connection, kinds: Sequence[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {kind: [] for kind in kinds}
-    query = select(facets.c.kind, facets.c.value).where(facets.c.kind.in_(kinds)).distinct()
-    for kind, value in connection.execute(query):
-        found[kind].append(value)
+    """Steps from each value to the next in the index, where DISTINCT would read a row for every bug."""
+    found = {}
+    for kind in kinds:
+        least = select(func.min(facets.c.value).label("value")).filter_by(kind=kind)
+        steps = least.cte(recursive=True)
+        following = least.where(facets.c.value > steps.c.value).correlate(steps).scalar_subquery()
+        steps = steps.union_all(select(following).where(steps.c.value.is_not(None)))
+        found[kind] = list(filter(None, connection.scalars(select(steps))))
     return found
 
 
@@ -111,7 +113,8 @@ def places_with_changes(connection: Connection, product: str, version: str) -> s
     """Where a release has fixed or broken something."""
     query = select(cells.c.runner, cells.c.chip, cells.c.driver).filter_by(product=product, version=version)
     changed = query.where(cells.c.change.in_([ChangeKind.FIXED, ChangeKind.REGRESSED]), cells.c.shows_bug)
-    return {Place(product, version, *row) for row in connection.execute(changed.distinct())}
+    # With DISTINCT, SQLite would leave the index and read all of the product's cells.
+    return {Place(product, version, *row) for row in set(connection.execute(changed).all())}
 
 
 def changed_in(connection: Connection, place: Place, change: str, limit: int) -> Some:
@@ -143,7 +146,7 @@ def _newest(connection: Connection, bug_ids: Select[Any], limit: int) -> Some:
 
 def _needing(need: str) -> Select[Any]:
     if need == "claim":
-        return _with_facet("claim", "contradicted")
+        return with_facet("claim", "contradicted")
     if need == "answer":
         unanswered = reports.c.state == ReportState.UNANSWERED
         return select(filings.c.bug_id).join(reports).where(unanswered, FROM_A_PERSON)
@@ -152,16 +155,17 @@ def _needing(need: str) -> Select[Any]:
     return select(likenesses.c.other_id).where(~likenesses.c.parted)
 
 
-def _with_facet(kind: str, value: str) -> Select[Any]:
-    return select(facets.alias().c.bug_id).filter_by(kind=kind, value=value)
-
-
-def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
+def _conditions(wanted: Filter, bug_id: ColumnElement[int] = verdicts.c.bug_id) -> list[ColumnElement[bool]]:
     track = "/".join(wanted.track or ())
     values = {"operator": wanted.operator, "chip": wanted.chip, "version": wanted.version, "track": track}
-    among = [_with_facet(kind, value) for kind, value in values.items() if value]
+    among = [with_facet(kind, value) for kind, value in values.items() if value]
     among += [_needing(wanted.needs)] if wanted.needs else []
-    conditions: list[ColumnElement[bool]] = [verdicts.c.bug_id.in_(each) for each in among]
-    if wanted.faults_only:
-        conditions.append(verdicts.c.status != Status.NOT_A_BUG)
-    return conditions + ([verdicts.c.status.in_(wanted.status)] if wanted.status else [])
+    among += [_with_status(wanted.status)] if wanted.status else []
+    # As an expression, so that the rows are taken from an index of their own and not looked up one by one.
+    conditions: list[ColumnElement[bool]] = [(bug_id + 0).in_(each) for each in among]
+    return conditions + ([bug_id.not_in(_with_status([Status.NOT_A_BUG]))] if wanted.faults_only else [])
+
+
+def _with_status(statuses: Sequence[str]) -> Select[Any]:
+    own = verdicts.alias()
+    return select(own.c.bug_id).where(own.c.status.in_(statuses))

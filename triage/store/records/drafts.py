@@ -27,7 +27,7 @@ drafts = sa.Table(
     sa.Column("lang", sa.Text, nullable=False),
     sa.Column("markup", sa.Text, nullable=False),
     sa.Column("token", sa.Text, nullable=False),
-    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("state", sa.Text, nullable=False),
     sa.Column("asks", sa.Boolean, nullable=False),
     sa.Column("edited_by", sa.Text),
     sa.Column("decided_by", sa.Text),
@@ -35,6 +35,7 @@ drafts = sa.Table(
     sa.Column("posted_url", sa.Text),
     sa.Column("error", StoredMessage),
     sa.Column("drafted_at", sa.Double, nullable=False),
+    sa.Index(None, "state", "filing_id"),
 )
 
 FROM_A_PERSON = sa.and_(*(reports.c.key.not_like(f"{origin}:%") for origin in NOT_POSTED))
@@ -96,10 +97,13 @@ def update_draft(connection: sa.Connection, draft_id: int, **fields: Any) -> Non
     connection.execute(drafts.update().filter_by(id=draft_id), fields)
 
 
-def discard_undecided(connection: sa.Connection, report_id: int, by: str) -> None:
-    theirs = drafts.c.filing_id.in_(sa.select(filings.c.id).filter_by(report_id=report_id))
-    decision = {"state": DraftState.DISCARDED, "decided_by": storable(by), "decided_at": now(connection)}
-    connection.execute(drafts.update().where(theirs, drafts.c.state == DraftState.DRAFT), decision)
+def discard_undecided(connection: sa.Connection, report_id: int, by: str) -> list[Draft]:
+    """Returns them as they were."""
+    undecided = _load(connection, _DRAFTS.where(filings.c.report_id == report_id, drafts.c.state == DraftState.DRAFT))
+    for draft in undecided:
+        decision = {"state": DraftState.DISCARDED, "decided_by": storable(by), "decided_at": now(connection)}
+        update_draft(connection, draft.id, **decision)
+    return undecided
 
 
 def conversations_about(connection: sa.Connection, bug_ids: Sequence[int]) -> list[Conversation]:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import Connection, func, select
 
 from triage.domain.bug import Role
 from triage.domain.filing import Entry, Filing
-from triage.domain.report import HUNTED
 from triage.messages import Message
 from triage.store.database import insert
 from triage.store.records.reproducers import save_reproducer
-from triage.store.tables import bugs, claims, filings, members, reports, reproducers
+from triage.store.tables import bugs, claims, filings, members, reproducers
 
 
 @dataclass(frozen=True)
@@ -129,15 +128,3 @@ def filed_under(connection: Connection, report_id: int) -> list[Filed]:
     rows = connection.execute(select(filings).where(filings.c.report_id == report_id).order_by(filings.c.id)).all()
     own = {row.own_bug_id for row in rows}
     return [Filed(row.bug_id, row.bug_id not in own) for row in rows]
-
-
-def only_hunted(bug_id: ColumnElement[int]) -> ColumnElement[bool]:
-    """To order by, so that bugs which nobody but a hunt has met come last."""
-    own, told = filings.alias(), reports.alias()
-    return ~exists().where(own.c.bug_id == bug_id, told.c.id == own.c.report_id, told.c.key.not_like(f"{HUNTED}:%"))
-
-
-def only_hunted_bugs(connection: Connection) -> set[int]:
-    of_a_hunt = select(reports.c.id).where(reports.c.key.like(f"{HUNTED}:%"))
-    query = select(filings.c.bug_id).where(filings.c.report_id.in_(of_a_hunt), only_hunted(filings.c.bug_id))
-    return set(connection.scalars(query))

@@ -76,7 +76,8 @@ def mark_report(connection: Connection, report_id: int, state: ReportState, by: 
     """One that was answered in another way has no use for a draft that nobody has approved."""
     set_state(connection, [report_id], state)
     if state is not ReportState.UNANSWERED:
-        discard_undecided(connection, report_id, by)
+        for draft in discard_undecided(connection, report_id, by):
+            record_action(connection, by, Action.DISCARD, draft.bug_id, report_id)
     record_action(connection, by, Action.MARK, report_id=report_id, detail=Message(f"name.state-{state}"))
 
 

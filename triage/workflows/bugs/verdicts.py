@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from triage.domain.claims import Check
 from triage.domain.operators import onnx_name
+from triage.domain.origins import HUNT, is_only_hunted
 from triage.domain.places import Place
 from triage.domain.reproducer import digest
 from triage.domain.runs import Outcome
@@ -99,7 +100,12 @@ def _facets_of(bug: BugView) -> list[dict[str, object]]:
         "chip": {place.chip for place in failing} | at_the_edge | {each.chip for each in told},
         "version": {place.version for place in failing} | {each.version for each in told},
         "claim": {claim.check for claim in bug.claims} & {Check.CONTRADICTED},
+        "origin": [HUNT] if is_only_hunted(bug) else [],
     }
+    if bug.status is not Status.NOT_A_BUG:
+        values["fails-with"] = {f"{place.product} {place.runner}" for place in failing}
+        broken = (place for original in bug.originals for place in original.regressed_on)
+        values["regressed-on"] = {f"{place.product} {place.version}" for place in broken}
     pairs = ((kind, value) for kind, found in values.items() for value in sorted(filter(None, found)))
     return [{"kind": kind, "value": value, "bug_id": bug.id} for kind, value in pairs]
 
