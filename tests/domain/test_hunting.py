@@ -11,6 +11,7 @@ from triage.domain.signature import Signature
 
 WRONG = Signature("inference", "mismatch", message="wrong values")
 CRASH = Signature("build", "SIGSEGV")
+BAD_RANK = Signature("build", "InvalidArgument", "Session.run", message="[ONNXRuntimeError] : _ : Invalid rank")
 SLOW = Signature("build", "timeout")
 
 
@@ -28,6 +29,11 @@ def out_of_range(function):
 
 def cause(signature, ops="Add", rules="", is_regression=True):
     return Cause(seen(signature, ops, rules, is_regression), "rk3588", tuple(rules.split()))
+
+
+def loop(*rules):
+    signature = Signature("build", "timeout", rule=rules[0], line=f"repeats {', '.join(rules)} without end")
+    return cause(signature, rules=rules[0])
 
 
 @pytest.mark.parametrize(
@@ -61,6 +67,10 @@ def test_what_a_cause_explains_without_a_run(known, failure, is_explained):
         (cause(out_of_range("get_input_img"), "Sin"), cause(out_of_range("get_input_img"), "Floor"), True),
         (cause(out_of_range("Graph.node"), "Sin"), cause(out_of_range("Graph.node"), "Floor"), False),
         (cause(WRONG, "Resize"), cause(WRONG, "Resize", is_regression=False), False),
+        (cause(BAD_RANK, "Tan Neg"), cause(BAD_RANK, "Ceil Relu"), True),
+        (cause(BAD_RANK, "Tan Neg"), cause(BAD_RANK, "ReduceMean", "to_einsum"), False),
+        (loop("bypass", "squeeze", "swap"), loop("fuse", "squeeze", "swap"), True),
+        (loop("bypass", "swap"), loop("fuse", "swap"), False),
     ],
 )
 def test_which_causes_are_one(one, other, are_same):

@@ -10,17 +10,17 @@ import onnxruntime
 import pytest
 
 from triage.domain.hunting import Recipe
-from triage.generate import arithmetic, blocks, layers, movement
+from triage.generate import arithmetic, blocks, layers, movement, rarities
 from triage.generate.recipes import build, changed, random_recipe
 from triage.generate.steering import Steering
 
-STEPS = [step.__name__ for part in (arithmetic, movement, layers, blocks) for step in part.STEPS]
+STEPS = [step.__name__ for part in (arithmetic, movement, layers, blocks, rarities) for step in part.STEPS]
 
 
 def runs(data):
     model = onnx.load_from_string(data)
     shapes = {each.name: [d.dim_value for d in each.type.tensor_type.shape.dim] for each in model.graph.input}
-    feeds = {name: np.random.RandomState(0).standard_normal(shape).astype("f") for name, shape in shapes.items()}
+    feeds = {name: np.asarray(np.random.RandomState(0).standard_normal(shape), "f") for name, shape in shapes.items()}
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     try:

@@ -27,3 +27,8 @@ def _looping_rules(log: str) -> list[str]:
     rules = sorted({rule for rule, _, _ in last})
     removed, added = ({name for firing in last for name in re.findall(r"'([^']+)'", firing[side])} for side in (1, 2))
     return rules if len(last) == _FIRINGS and len(rules) <= _MOST_RULES and removed & added else []
+
+
+def rules_in_loop(hang: Signature) -> list[str]:
+    named = re.fullmatch(r"repeats (.+) without end", hang.line or "")
+    return named[1].split(", ") if named else [str(hang.rule)]

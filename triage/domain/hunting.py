@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from triage.domain.comparison import ROUNDING_ALLOWANCE, Distance
+from triage.domain.hangs import rules_in_loop
 from triage.domain.options import Options
 from triage.domain.signature import CRASH, MISMATCH, TIMEOUT, Signature
 from triage.domain.tensors import Array
@@ -101,7 +102,10 @@ class Cause:
         mine, theirs = self.symptom, other.symptom
         if mine.is_regression != theirs.is_regression:
             return False
-        if mine.names_its_cause and mine.looks_like(theirs):
+        # onnxruntime and the compiler say more than Python's stock messages do, and where no rule is behind it, enough.
+        is_said_natively = mine.signature.words[:1] == ["ONNXRuntimeError"] or mine.signature.is_crash
+        has_only_its_words = is_said_natively and mine.signature.words and not (self.rules or other.rules)
+        if (mine.names_its_cause or has_only_its_words) and mine.looks_like(theirs):
             return True
         if any(a.rules and _kin(a.rules[0]) in map(_kin, b.rules) for a, b in ((self, other), (other, self))):
             return True
@@ -113,6 +117,10 @@ class Cause:
 
 def is_sister_of(one: Signature, other: Signature) -> bool:
     """The same failure in the same code, though perhaps by way of another rule."""
+    if one.kind == other.kind == TIMEOUT and one.rule and other.rule:
+        # Rules that only tidy up come and go around those that keep a loop going.
+        loops = set(rules_in_loop(one)), set(rules_in_loop(other))
+        return 2 * len(loops[0] & loops[1]) > min(map(len, loops))
     if any(getattr(one, part) != getattr(other, part) for part in ("stage", "kind", "function", "message")):
         return False
     # A method is a helper of many rules. A plain function belongs to the few that share it.

@@ -123,7 +123,7 @@ class Graph:
         return self.pick([self.axis(x)], [self.axis(x)], [-1], list(range(x.rank))[-2:], several)
 
     def input(self, shape: Sequence[int]) -> Value:
-        need(len(self._inputs) < _MAX_INPUTS and shape and math.prod(shape) <= _MAX_ELEMENTS)
+        need(len(self._inputs) < _MAX_INPUTS and math.prod(shape) <= _MAX_ELEMENTS)
         self._inputs.append(Value(f"input_{len(self._inputs)}", tuple(shape)))
         return self._inputs[-1]
 

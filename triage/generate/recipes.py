@@ -12,10 +12,10 @@ from onnx import helper, numpy_helper
 from triage.domain.graphs import fed_inputs, opset_of
 from triage.domain.hunting import Recipe
 from triage.domain.inputs import Shape
-from triage.generate import arithmetic, blocks, layers, movement
+from triage.generate import arithmetic, blocks, layers, movement, rarities
 from triage.generate.graph import Graph, Operand, Step, Unfit, Value, need, random_size
 
-_WEIGHTS = {**arithmetic.STEPS, **movement.STEPS, **layers.STEPS, **blocks.STEPS}
+_WEIGHTS = {**arithmetic.STEPS, **movement.STEPS, **layers.STEPS, **blocks.STEPS, **rarities.STEPS}
 _STEPS = {step.__name__: step for step in _WEIGHTS}
 _BLOCKS = {step.__name__ for step in blocks.STEPS}
 _OPSETS = (11, 12, 13, 17, 17, 17, 18, 19, 19)

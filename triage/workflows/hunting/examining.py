@@ -47,6 +47,7 @@ class Examination:
     ) -> None:
         self._ground, self._rarest_first, self._reference = ground, rarest_first, ground.workspace.reference
         self._recipe, self._symptom, self._chip = sighting.recipe, sighting.symptom, sighting.recipe.chip
+        self._is_a_hang = sighting.symptom.signature.kind == TIMEOUT
 
     def run(self, known: Sequence[Cause]) -> Examined | None:
         """None if it is no fault, does not fail every time, or has one of these causes."""
@@ -72,7 +73,7 @@ class Examination:
             rough = self._cause_of(problem.best.reproducer)
             if rough is None or any(map(rough.is_same_as, known)):
                 return None
-        self._reduce(problem, ALL_PASSES if self._symptom.is_regression else QUICK_PASSES)
+        self._reduce(problem, ALL_PASSES if self._symptom.is_regression and not self._is_a_hang else QUICK_PASSES)
         smallest = problem.best.reproducer
         cause = self._cause_of(smallest) if self._is_steady(smallest) else None
         return (self._on_file(cause) or Examined(cause, smallest)) if cause else None
@@ -87,7 +88,7 @@ class Examination:
             self._reduce(problem, passes)
 
     def _look(self, reproducer: Reproducer) -> Seen:
-        if self._symptom.signature.kind == TIMEOUT and not self._symptom.may_be_slowness:
+        if self._is_a_hang and not self._symptom.may_be_slowness:
             return self._ground.look(reproducer, self._chip, _LOOP_SECONDS)
         return self._ground.look(reproducer, self._chip)
 
