@@ -124,13 +124,17 @@ def rerun(
     as_json: AsJson = False,
 ) -> None:
     """Run what the verdicts still lack, and say what changed."""
-    from triage.cli.tables import console, table
-    from triage.presentation.work_json import rerun_json
-    from triage.workflows import rerun as workflow
+    from triage.workflows.parallel import start_ahead
     from triage.workflows.workspace import open_workspace
 
     with open_workspace(TerminalProgress()) as workspace:
         runners = workspace.runners(toolkits or (), runner)
+        # Most reruns are for the newest release.
+        start_ahead(runners)
+        from triage.cli.tables import console, table
+        from triage.presentation.work_json import rerun_json
+        from triage.workflows import rerun as workflow
+
         summary = workflow.rerun(workspace, bugs or (), runners, force, minimize)
     if as_json:
         print_json(rerun_json(summary))
@@ -183,14 +187,18 @@ def minimize_model(
     as_json: AsJson = False,
 ) -> None:
     """Minimize one failing model and write it out as `export` does. Nothing is stored."""
-    from triage.presentation.work_json import minimized_json
-    from triage.workflows.bugs.write_up import boundary_lines, side_finding_line
-    from triage.workflows.minimizing.minimize_file import minimize_file
+    from triage.workflows.parallel import start_ahead
     from triage.workflows.workspace import open_workspace
 
     with open_workspace(TerminalProgress()) as workspace:
+        chosen = workspace.runners([toolkit], runner)[0]
+        start_ahead([chosen])
+        from triage.presentation.work_json import minimized_json
+        from triage.workflows.bugs.write_up import boundary_lines, side_finding_line
+        from triage.workflows.minimizing.minimize_file import minimize_file
+
         chip = chip or next((board.chip for board in workspace.boards if board.name == runner), None)
-        summary = minimize_file(workspace, model, workspace.runners([toolkit], runner)[0], chip, folder)
+        summary = minimize_file(workspace, model, chosen, chip, folder)
     if as_json:
         print_json(minimized_json(summary))
     else:

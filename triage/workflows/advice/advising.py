@@ -105,7 +105,7 @@ class _Adviser:
         with self._workspace.database.read() as connection:
             failures = {cell.environment: last_failure(connection, self._id, cell) for _, cell in places}
         searches = {
-            cell.environment: Search(self._subject, runner, cell.environment.chip, failures[cell.environment])
+            cell.environment: Search(self._subject, runner, cell.environment, failures[cell.environment])
             for runner, cell in places
         }
         new = [place for place in searches if place_key(place) not in self._advice.searched]

@@ -9,9 +9,10 @@ from triage.advise.rules import Rules, fired_rules, follow_hints, hinted_rules
 from triage.domain.advice import Workaround, WorkaroundKind
 from triage.domain.bug import Bug, Member
 from triage.domain.graphs import opset_of, parse_outline
+from triage.domain.places import Place
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.results import Result
-from triage.domain.runs import Outcome, Route, RunnerKind, Track
+from triage.domain.runs import Environment, Outcome, Route, RunnerKind, Track
 from triage.domain.timing import own_seconds
 from triage.messages import CustomerMessage, Message
 from triage.runners.protocol import Runner
@@ -52,6 +53,7 @@ class Subject:
         self, workspace: Workspace, bug: Bug, member: Member, original: Reproducer, smallest: Reproducer
     ) -> None:
         self.original, self.smallest, self.runs = original, smallest, member.history.runs
+        self.mended = [model for source in bug.sources for each in source.mendings for model in each.working]
         self.in_opset = cache(partial(variants.in_opset, workspace))
         outline = cache(lambda reproducer: variants.outlined(opened(workspace.reference, reproducer)))
         self.rewritten = cache(
@@ -61,10 +63,11 @@ class Subject:
 
 
 class Search:
-    def __init__(self, subject: Subject, runner: Runner, chip: str, failure: Result) -> None:
-        self._subject, self._runner, self._chip, self._failure = subject, runner, chip, failure
+    def __init__(self, subject: Subject, runner: Runner, place: Environment, failure: Result) -> None:
+        self._subject, self._runner, self._chip, self._failure = subject, runner, place.chip, failure
+        self._mended = {each.reproducer_id for each in subject.mended if each.place == Place.of(place)}
         self._hangs = failure.outcome is Outcome.TIMEOUT
-        own_time = own_seconds(subject.runs, Track(runner.toolkit.product, RunnerKind.SIMULATOR, chip))
+        own_time = own_seconds(subject.runs, Track(runner.toolkit.product, RunnerKind.SIMULATOR, place.chip))
         if own_time is None and not self._hangs:
             # It may have failed at once, which says little of how long it takes once it is mended.
             own_time = 1 + sum(map(len, subject.original.files.values())) / _BYTES_PER_SECOND
@@ -72,8 +75,11 @@ class Search:
         self._limit = limit_for_candidates(failure, own_time)
 
     def trial(self, workaround: Workaround, reproducer: Reproducer) -> Trial:
-        results = [self._run(reproducer)]
         wanted = RUNS_AFTER_A_CRASH if self._failure.outcome is Outcome.CRASH else 1
+        if reproducer.id in self._mended and wanted == 1 and not reproducer.options.quantize:
+            # Mending has made the same change, and has stored its pass.
+            return Trial(workaround, reproducer, [])
+        results = [self._run(reproducer)]
         while len(results) < wanted and results[-1].outcome is Outcome.PASS:
             results.append(self._run(reproducer))
         return Trial(workaround, reproducer, results)
@@ -133,7 +139,7 @@ class Search:
             changed = variants.without_rules(self._subject.original, off)
             summary = setting("disable_rules", list(changed.options.disable_rules))
             trials.append(self.trial(Workaround("rules", summary, changed.id, off), changed))
-            return trials[-1].passed, trials[-1].results[-1].log
+            return trials[-1].passed, "".join(each.log for each in trials[-1].results[-1:])
 
         return trials[-1] if follow_hints(rules, attempt) else None
 

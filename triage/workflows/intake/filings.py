@@ -21,6 +21,7 @@ from triage.workflows.intake.detector_heads import detector_head
 from triage.workflows.intake.named_networks import can_show_it, network_entry, network_worth_building
 from triage.workflows.intake.stand_ins import StandIns
 from triage.workflows.intake.written_models import written_model
+from triage.workflows.parallel import start_ahead
 from triage.workflows.posted_models import posted_models
 from triage.workflows.workspace import Workspace
 
@@ -57,6 +58,9 @@ class _Filer:
         self._wants_stand_ins = reading.kind in _TOLD_BY_A_STAND_IN and not self._answered.is_settled
         text = f"{report.title}\n{reading.prose}"
         self._stand_ins = StandIns(workspace, runners, reading.conversion.options, text, reading.shapes)
+        if reading.candidates and self._wants_stand_ins:
+            # Building the post's model takes one toolkit, and running it takes all.
+            start_ahead(runners, workspace.settings.jobs)
         self._posted = posted_models(workspace, report, reading)
         self._obstacle = self._posted.obstacle
 

@@ -1,6 +1,5 @@
 """`triage mend`: a model file in, a folder with a model that works out, and a bug for each fault on the way."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,7 +38,7 @@ from triage.workflows.bugs.verdicts import conclude
 from triage.workflows.mending.mender import Mended, Mender, Step, Trial
 from triage.workflows.mending.recording import conclude_mending, known_cures, record, save_run, save_workaround
 from triage.workflows.minimizing.minimize import minimize_pending
-from triage.workflows.minimizing.minimize_file import start_quietly
+from triage.workflows.parallel import start_ahead
 from triage.workflows.workspace import Workspace
 
 
@@ -76,8 +75,7 @@ def mend_file(
     refuse_to_overwrite(folder, [ONNX_FILE, CONVERT_FILE], CONVERT_FILE)
     if (folder / ONNX_FILE).exists() and model.exists() and model.samefile(folder / ONNX_FILE):
         raise InputError("mending.over-itself", file=str(model))
-    # The toolkit takes seconds to import, in which the model can be read.
-    threading.Thread(target=start_quietly, args=[runner], daemon=True).start()
+    start_ahead([runner])
     given = replace(given, version=runner.toolkit.version, chip=chip_for(product, given.chip), quantize=bool(dataset))
     report = read_source(str(model.absolute()), (), workspace.settings)
     if report.posts or [suffix_of(name) for name in report.attachments] != [".onnx"]:

@@ -1,7 +1,5 @@
 """The reducer alone: a model file in, a reproducer folder out."""
 
-import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +16,7 @@ from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.results import Result
 from triage.domain.signature import Signature
 from triage.domain.views import ReproducerView
-from triage.errors import InputError, ModelError, TriageError
+from triage.errors import InputError, ModelError
 from triage.formats.onnx import onnx_entry
 from triage.messages import Message
 from triage.runners.protocol import Runner
@@ -50,8 +48,6 @@ def minimize_file(workspace: Workspace, model: Path, runner: Runner, chip: str |
         raise InputError("input.no-chip-of-product", product=product, name=chip, choices=PRODUCTS[product].chips)
     refuse_to_overwrite(folder, [ONNX_FILE, SCRIPT_FILE, WRITE_UP_FILE])
     data = read_file(model)
-    # The toolkit takes seconds to import, in which the model can be read.
-    threading.Thread(target=start_quietly, args=[runner], daemon=True).start()
     try:
         original = onnx_entry(workspace.reference, data, Options())
         runner.start()
@@ -70,12 +66,6 @@ def minimize_file(workspace: Workspace, model: Path, runner: Runner, chip: str |
         if reduction.state == "interrupted":
             workspace.progress.note(Message("work.smallest-so-far", nodes=len(reduction.best.ops), folder=str(folder)))
     return summary
-
-
-def start_quietly(runner: Runner) -> None:
-    # The next call raises the same error, where it can be shown.
-    with suppress(TriageError):
-        runner.start()
 
 
 def _write(
