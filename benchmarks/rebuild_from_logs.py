@@ -44,7 +44,7 @@ def is_rebuilt(workspace: Workspace, runner: Runner, result: Result) -> bool:
     report = Report("log", "log", "It does not convert", b"", (Post(f"```\n{log}\n```"),))
     filing = take_in(workspace, report, [runner]).filings[0]
     runs = (runner.run(entry.reproducer, "rk3588") for entry in filing.entries)
-    return any(fails_as_reported(run.outcome, run.signature, filing.reported) for run in runs)
+    return any(fails_as_reported(run.signature, filing.reported) for run in runs)
 
 
 def main(graphs: int = 1000, first_seed: int = 0) -> None:

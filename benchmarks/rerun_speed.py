@@ -1,8 +1,8 @@
-"""Times `triage rerun` on small reproducers against a bare fork loop and against a process per case.
+"""Times `triage rerun` on small reproducers against a bare fork loop.
 
     python -m benchmarks.rerun_speed [--toolkit SPEC] [--cases 200] [--repeats 3]
 
-The toolkit must be installed. Every way uses all cores, and is timed as a whole process.
+The toolkit must be installed. Both use all cores, and are timed as whole processes.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -82,16 +81,11 @@ def main() -> None:
             started = time.monotonic()
             bare(python, folders)
             forks.append(time.monotonic() - started)
-        started = time.monotonic()
-        with ThreadPoolExecutor(JOBS) as pool:
-            list(pool.map(lambda folder: bare(python, [folder]), folders))
-        processes = time.monotonic() - started
     rerun, loop = statistics.median(ours), statistics.median(forks)
     print(f"{options.cases} cases on {JOBS} cores, {options.toolkit}")
     print(f"triage rerun        {rerun:6.1f} s  (median of {[round(each, 1) for each in ours]})")
     print(f"bare fork loop      {loop:6.1f} s  (median of {[round(each, 1) for each in forks]})")
-    print(f"a process per case  {processes:6.1f} s")
-    print(f"rerun takes {rerun / loop:.2f} times the loop, and is {processes / rerun:.1f} times faster than processes")
+    print(f"rerun takes {rerun / loop:.2f} times the loop")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from benchmarks.crowd import fill
@@ -87,8 +88,8 @@ def time_comparisons(database: Database, places: list[Place]) -> None:
             slowest = compare(connection, *max(times, key=times.__getitem__))
         print(
             f"  comparing {name} ({len(pairs)} pairs): median {statistics.median(times.values()) * 1000:.0f} ms,"
-            f" slowest {max(times.values()) * 1000:.0f} ms with {len(slowest['rows'])} rows,"
-            f" and {seconds(lambda slowest=slowest: as_csv(slowest)) * 1000:.0f} ms more as CSV"
+            f" slowest {max(times.values()) * 1000:.0f} ms with {len(slowest.rows)} rows,"
+            f" and {seconds(partial(as_csv, slowest)) * 1000:.0f} ms more as CSV"
         )
 
 

@@ -77,7 +77,15 @@ def test_which_causes_are_one(one, other, are_same):
     assert one.is_same_as(other) is other.is_same_as(one) is are_same
 
 
-@pytest.mark.parametrize("signature", [SLOW, error(None, message="Only support 4 dims")])
+@pytest.mark.parametrize(
+    "signature",
+    [
+        SLOW,
+        loop("swap").symptom.signature,
+        error(None, message="Only support 4 dims"),
+        error(None, message="No lowering found for: _, node type = Or"),
+    ],
+)
 def test_slowness_and_refusals_count_only_if_they_are_new(signature):
     assert seen(signature, is_regression=False).is_no_fault
     assert not seen(signature).is_no_fault

@@ -13,7 +13,7 @@ from triage.store.service.jobs import JobKind, NewJob, open_jobs
 from triage.store.service.upkeep import make_everything_due
 from triage.store.service.workers import record_error, service_status
 from triage.worker.executor import Executor
-from triage.worker.job_workspace import RunningJob
+from triage.worker.job_workspace import JobWorkspace, RunningJob
 from triage.worker.queues import FORUMS, Capabilities, Priority, RerunQueue
 from triage.worker.tasks import Done, Task
 
@@ -180,3 +180,17 @@ def test_a_stopped_job_is_handed_back_and_stores_nothing_more(service, cause):
     until(lambda: not executor.running)
     assert [(each.state, each.starts) for each in service.do(open_jobs)] == [("queued", 0)]
     assert service.do(service_status).errors == []
+
+
+def test_a_workspace_that_is_kept_warm_gets_a_spare_and_is_closed_in_the_end(desk, toolkits, monkeypatch):
+    with desk.borrow(toolkits, "2.3.0").workspace() as own:
+        kept = JobWorkspace(own.database, own.locations, 300)
+        with kept.used_by(None):
+            (simulator,) = kept.open("").simulators
+        kept.rest(keep_warm=0)
+        assert simulator.parent_id is None
+        kept.rest(keep_warm=3600)
+        assert simulator.sandbox.has_a_spare
+        monkeypatch.setattr("triage.worker.job_workspace._IDLE_SECONDS", 0)
+        kept.rest(keep_warm=0)
+        assert simulator.parent_id is None and not simulator.sandbox.has_a_spare

@@ -16,7 +16,7 @@ from triage.domain.tensors import Array
 _CLEARLY_WRONG = 5
 # Squares of larger values overflow float16, and a smaller output may be all that is left of a cancellation.
 _LARGEST_VALUE, _SMALLEST_OUTPUT = 250, 0.02
-_REFUSAL = re.compile(r"(?:not |n't |un|only )support|outputs .* are constants", re.IGNORECASE)
+_REFUSAL = re.compile(r"(?:not |n't |un|only )support|no lowering found|outputs .* are constants", re.IGNORECASE)
 # One piece of the toolkit serves such rules as swap_transpose_add and swap_transpose_mul.
 _INTERCHANGEABLE = re.compile(r"(?<=_)(?:add|sub|mul|div|max|min|(?:log)?softmax|reduce[a-z0-9]+)(?=_|$)")
 _RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
@@ -56,11 +56,12 @@ class Symptom:
 
     @property
     def is_no_fault(self) -> bool:
-        """The toolkit says that it does not take such a model, or is slow with it, and that is nothing new."""
+        """The toolkit says that it does not take such a model, or does not finish it, and that is nothing new."""
         is_refused = self.signature.family == "error" and _REFUSAL.search(self.signature.message or "")
         # It drops outputs that turn out to be constant or to repeat another, which only made-up graphs have.
         drops_an_output = self.signature.kind == MISMATCH and self.signature.message == "wrong number of outputs"
-        return drops_an_output or (bool(is_refused or self.may_be_slowness) and not self.is_regression)
+        # With no release that finishes it, each run of a hang would take the full time limit.
+        return drops_an_output or (bool(is_refused or self.signature.kind == TIMEOUT) and not self.is_regression)
 
     @property
     def urgency(self) -> tuple[bool, bool, int]:
