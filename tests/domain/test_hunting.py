@@ -1,5 +1,6 @@
 """Which of a hunt's failures are faults, and which share a cause."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -67,6 +68,10 @@ def test_what_a_cause_explains_without_a_run(known, failure, is_explained):
         (cause(out_of_range("get_input_img"), "Sin"), cause(out_of_range("get_input_img"), "Floor"), True),
         (cause(out_of_range("Graph.node"), "Sin"), cause(out_of_range("Graph.node"), "Floor"), False),
         (cause(WRONG, "Resize"), cause(WRONG, "Resize", is_regression=False), False),
+        (cause(out_of_range("get_img")), cause(replace(out_of_range("get_img"), stage="build"), "Sin"), True),
+        (cause(WRONG, "Softmax"), cause(WRONG, "LogSoftmax Add"), True),
+        (cause(CRASH, "Transpose"), cause(CRASH, "Unsqueeze"), True),
+        (cause(CRASH, "Transpose"), cause(CRASH, "Resize"), False),
         (cause(BAD_RANK, "Tan Neg"), cause(BAD_RANK, "Ceil Relu"), True),
         (cause(BAD_RANK, "Tan Neg"), cause(BAD_RANK, "ReduceMean", "to_einsum"), False),
         (loop("bypass", "squeeze", "swap"), loop("fuse", "squeeze", "swap"), True),

@@ -112,7 +112,7 @@ class Cause:
             return True
         if mine.names_its_cause or theirs.names_its_cause or mine.signature.family != theirs.signature.family:
             return False
-        one, another = (set(each.ops) - _RESHAPES or set(each.ops) for each in (mine, theirs))
+        one, another = _kinds_of(mine.ops), _kinds_of(theirs.ops)
         return one <= another or another <= one or bool(one & another and not (self.rules or other.rules))
 
 
@@ -122,7 +122,9 @@ def is_sister_of(one: Signature, other: Signature) -> bool:
         # Rules that only tidy up come and go around those that keep a loop going.
         loops = set(rules_in_loop(one)), set(rules_in_loop(other))
         return 2 * len(loops[0] & loops[1]) > min(map(len, loops))
-    if any(getattr(one, part) != getattr(other, part) for part in ("stage", "kind", "function", "message")):
+    # One function may serve several stages.
+    parts = ("kind", "message", "function" if one.function or other.function else "stage")
+    if any(getattr(one, part) != getattr(other, part) for part in parts):
         return False
     # A method is a helper of many rules. A plain function belongs to the few that share it.
     return _kin(one.rule) == _kin(other.rule) or "." not in (one.function or ".")
@@ -143,3 +145,9 @@ def is_clearly_wrong(
 
 def _kin(rule: str | None) -> str:
     return _INTERCHANGEABLE.sub("", rule or "")
+
+
+def _kinds_of(ops: Sequence[str]) -> set[str]:
+    """Operators that the toolkit treats alike count as one. So do all graphs that only rearrange a tensor."""
+    kinds = {op.replace("LogSoftmax", "Softmax") for op in ops} - _RESHAPES
+    return kinds if kinds - {"Transpose", "Expand"} else {"Reshape"}
