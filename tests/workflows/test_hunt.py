@@ -122,7 +122,7 @@ def test_hunted_bugs_stand_behind_a_customers(hunted):
     assert "1 more (1 regressed)" in table
     with workspace.database.read() as connection:
         page = listing.list_bugs(connection, listing.Filter(), 0, 10, by_urgency=True)
-    assert [bug.id for bug in page] == [theirs, summary.bugs[0].id]
+    assert page == [theirs, summary.bugs[0].id]
 
 
 def test_a_seed_decides_what_is_tried(hunted):

@@ -100,11 +100,15 @@ class ClaimView:
 
 
 @dataclass(frozen=True)
-class ReportView:
+class ReportSummary:
     id: int
     source: str
     title: str
     reported: Reported
+
+
+@dataclass(frozen=True)
+class ReportView(ReportSummary):
     state: ReportState
     is_from_a_person: bool
     # What it still lacks.
@@ -158,31 +162,18 @@ class Transition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BugView:
+class BugSummary:
+    """As much of a view as a list of bugs shows. It is read without the findings, which are most of a view."""
+
     id: int
     title: Message
-    description: Message | None
     verdict: Verdict
     # Of every track on which the originals have said enough.
     tracks: tuple[Verdict, ...]
-    reports: tuple[ReportView, ...]
+    reports: tuple[ReportSummary, ...]
     claims: tuple[ClaimView, ...]
-    # What stands in the way of a reproducer. Empty once there is one.
-    missing: tuple[Message, ...]
     # The minimized ones first.
     reproducers: tuple[ReproducerView, ...]
-    controls: tuple[ReproducerView, ...]
-    workarounds: tuple[WorkaroundView, ...]
-    explanations: tuple[ExplanationView, ...]
-    boundary: Boundary | None
-    side_findings: tuple[SideFinding, ...]
-    notes: tuple[Note, ...]
-    linked: tuple[int, ...]
-    merged: tuple[int, ...]
-    similar: tuple[tuple[int, Message], ...]
-    is_marked_not_a_bug: bool
-    # Each with its time, oldest first.
-    transitions: tuple[tuple[str, Transition], ...] = ()
 
     @property
     def status(self) -> Status:
@@ -196,6 +187,26 @@ class BugView:
     def products(self) -> list[str]:
         """Those that it was reported on."""
         return sorted({report.reported.product for report in self.reports})
+
+
+@dataclass(frozen=True)
+class BugView(BugSummary):
+    reports: tuple[ReportView, ...]
+    description: Message | None
+    # What stands in the way of a reproducer. Empty once there is one.
+    missing: tuple[Message, ...]
+    controls: tuple[ReproducerView, ...]
+    workarounds: tuple[WorkaroundView, ...]
+    explanations: tuple[ExplanationView, ...]
+    boundary: Boundary | None
+    side_findings: tuple[SideFinding, ...]
+    notes: tuple[Note, ...]
+    linked: tuple[int, ...]
+    merged: tuple[int, ...]
+    similar: tuple[tuple[int, Message], ...]
+    is_marked_not_a_bug: bool
+    # Each with its time, oldest first.
+    transitions: tuple[tuple[str, Transition], ...] = ()
 
     def report(self, report_id: int) -> ReportView | None:
         return next((report for report in self.reports if report.id == report_id), None)

@@ -10,7 +10,7 @@ from triage.domain.products import version_key
 from triage.domain.report import Claim, ClaimKind
 from triage.domain.runs import Track
 from triage.domain.status import Verdict
-from triage.domain.views import BugView, CellView, ReproducerView
+from triage.domain.views import BugSummary, BugView, CellView, ReproducerView
 from triage.store.derived.listing import Position
 
 
@@ -18,7 +18,7 @@ from triage.store.derived.listing import Position
 class Grid:
     """One bug on one track."""
 
-    bug: BugView
+    bug: BugSummary
     track: Track
     lines: list[tuple[ReproducerView, dict[Position, CellView]]]
     # By version. The version that a report is about counts as a claim that it fails there, and has no check.
@@ -27,7 +27,7 @@ class Grid:
     verdict: Verdict | None
 
 
-def grid_of(bug: BugView, track: Track, reproducers: Iterable[ReproducerView]) -> Grid:
+def grid_of(bug: BugSummary, track: Track, reproducers: Iterable[ReproducerView]) -> Grid:
     lines = [
         (each, {Position(c.place.version, c.place.driver): c for c in each.history if c.place.track == track})
         for each in reproducers
@@ -59,7 +59,7 @@ def positions_for(grids: Sequence[Grid], known: Iterable[Position] = ()) -> list
     return sorted(positions, key=lambda position: (*map(version_key, position), position))
 
 
-def _claims_by_version(bug: BugView, product: str) -> dict[str, list[tuple[Claim, Check | None]]]:
+def _claims_by_version(bug: BugSummary, product: str) -> dict[str, list[tuple[Claim, Check | None]]]:
     claims: dict[str, list[tuple[Claim, Check | None]]] = defaultdict(list)
     for each in bug.claims:
         if each.claim.product == product and each.claim.version and each.claim.kind is not ClaimKind.WORKAROUND:

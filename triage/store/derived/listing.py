@@ -13,10 +13,8 @@ from triage.domain.places import Place
 from triage.domain.report import ReportState
 from triage.domain.runs import RunnerKind, Track
 from triage.domain.status import Status
-from triage.domain.views import BugView
 from triage.store.derived.cells import cells, facets, only_hunted, with_facet
 from triage.store.derived.differences import known_places
-from triage.store.derived.verdicts import views
 from triage.store.records.drafts import FROM_A_PERSON, drafts
 from triage.store.tables import bugs, filings, likenesses, reports, verdicts
 
@@ -61,14 +59,12 @@ def count_bugs(connection: Connection, wanted: Filter) -> int:
     return connection.scalar(select(func.count()).select_from(verdicts).where(*_conditions(wanted))) or 0
 
 
-def list_bugs(connection: Connection, wanted: Filter, offset: int, limit: int, by_urgency: bool) -> list[BugView]:
+def list_bugs(connection: Connection, wanted: Filter, offset: int, limit: int, by_urgency: bool) -> list[int]:
     urgency = case({status.value: place for place, status in enumerate(_URGENCY)}, value=verdicts.c.status)
     hunted_last = only_hunted(verdicts.c.bug_id)
     order: list[Any] = [hunted_last, urgency, verdicts.c.bug_id.desc()] if by_urgency else [verdicts.c.bug_id]
     query = select(verdicts.c.bug_id).where(*_conditions(wanted)).order_by(*order).offset(offset).limit(limit)
-    bug_ids = list(connection.scalars(query))
-    found = views(connection, bug_ids)
-    return [found[bug_id] for bug_id in bug_ids if bug_id in found]
+    return list(connection.scalars(query))
 
 
 def count_by_status(connection: Connection) -> dict[str, int]:

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, select
 
-from triage.domain.views import BugView, Transition
-from triage.store.columns import encode
+from triage.domain.views import BugSummary, BugView, Transition
+from triage.store.columns import Stored, encode
 from triage.store.database import batches, iso_time, put
 from triage.store.tables import bugs, transitions, verdicts
+
+_View = TypeVar("_View", bound=BugSummary)
 
 
 def verdict_key() -> sa.Column[int]:
@@ -18,9 +21,17 @@ def verdict_key() -> sa.Column[int]:
 
 
 def views(connection: Connection, bug_ids: Sequence[int] | None = None) -> dict[int, BugView]:
-    query = select(verdicts.c.bug_id, verdicts.c.view).order_by(verdicts.c.bug_id)
+    return _read_as(BugView, connection, bug_ids)
+
+
+def summaries(connection: Connection, bug_ids: Sequence[int]) -> dict[int, BugSummary]:
+    return _read_as(BugSummary, connection, bug_ids)
+
+
+def _read_as(kind: type[_View], connection: Connection, bug_ids: Sequence[int] | None) -> dict[int, _View]:
+    query = select(verdicts.c.bug_id, sa.type_coerce(verdicts.c.view, Stored(kind))).order_by(verdicts.c.bug_id)
     parts = [query] if bug_ids is None else [query.where(verdicts.c.bug_id.in_(batch)) for batch in batches(bug_ids)]
-    return {row.bug_id: row.view for part in parts for row in connection.execute(part)}
+    return {bug_id: view for part in parts for bug_id, view in connection.execute(part)}
 
 
 def statuses(connection: Connection) -> dict[int, str]:

@@ -18,6 +18,7 @@ from triage.presentation.service_json import public_board_json, request_json, st
 from triage.presentation.support_json import support_table_json
 from triage.store.derived import listing
 from triage.store.derived.differences import known_places
+from triage.store.derived.verdicts import views
 from triage.store.records.trials import operator_list
 from triage.store.service.boards import board_statuses
 from triage.store.service.workers import service_status
@@ -48,7 +49,8 @@ def list_bugs(visit: Visit, wanted: BugFilter, page: PageNumber = 1, per_page: L
     """Bugs by number, a page at a time, with the matrix's filters."""
     with visit.database.read() as connection:
         total = listing.count_bugs(connection, wanted)
-        found = listing.list_bugs(connection, wanted, (page - 1) * per_page, per_page, by_urgency=False)
+        bug_ids = listing.list_bugs(connection, wanted, (page - 1) * per_page, per_page, by_urgency=False)
+        found = list(views(connection, bug_ids).values())
     bugs = list(map(bug_json, found))
     following = f"/api/bugs{visit.link(page=page + 1)}" if page * per_page < total else None
     return JSONResponse({"bugs": bugs, "total": total, "page": page, "per_page": per_page, "next": following})

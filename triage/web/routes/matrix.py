@@ -11,6 +11,7 @@ from triage.domain.status import Status
 from triage.errors import InputError
 from triage.store.derived import listing
 from triage.store.derived.listing import Filter
+from triage.store.derived.verdicts import summaries
 from triage.web.grid import grid_of, positions_for
 from triage.web.visit import PageNumber, QueryText, Visit
 from triage.workflows.bugs.verdicts import operator_facet
@@ -62,7 +63,9 @@ def matrix(visit: Visit, wanted: BugFilter, page: PageNumber = 1) -> Response:
         ranked = sorted(map(listing.parse_track, choices.pop("track")), key=_main_track_first)
         track = wanted.track or next(iter(ranked), None)
         offset = (page - 1) * _PER_PAGE
-        bugs = listing.list_bugs(connection, replace(wanted, track=track), offset, _PER_PAGE, by_urgency=True)
+        bug_ids = listing.list_bugs(connection, replace(wanted, track=track), offset, _PER_PAGE, by_urgency=True)
+        found = summaries(connection, bug_ids)
+    bugs = [found[bug_id] for bug_id in bug_ids if bug_id in found]
     grids = [grid_of(bug, track, bug.originals) for bug in bugs] if track else []
     choices = {kind: sorted(filter(None, {*values, getattr(wanted, kind)})) for kind, values in choices.items()}
     choices["version"].sort(key=version_key, reverse=True)

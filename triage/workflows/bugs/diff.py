@@ -14,13 +14,13 @@ from triage.domain.report import Claim, ClaimKind
 from triage.domain.runs import Outcome
 from triage.domain.signature import Signature
 from triage.domain.suite import NetworkPair
-from triage.domain.views import BugView
+from triage.domain.views import BugSummary
 from triage.errors import InputError
 from triage.messages import Message
 from triage.store.columns import decode
 from triage.store.database import Row
 from triage.store.derived import differences
-from triage.store.derived.verdicts import views
+from triage.store.derived.verdicts import summaries
 from triage.store.records.suite import load_measurements
 from triage.workflows.bugs.diff_coverage import Coverage, Omission
 from triage.workflows.bugs.diff_news import Customer, Detour, changes_within, customers_to_tell, detours_among
@@ -81,7 +81,7 @@ class Comparison:
     counts: dict[str, int]
     rows: list[Difference]
     # Claims that all is well in the later release, and that its runs contradict.
-    contradicted: list[tuple[BugView, Claim]]
+    contradicted: list[tuple[BugSummary, Claim]]
     # Those whose bugs have news come first.
     awaiting: list[AwaitingThread]
     still_broken: list[Difference]
@@ -237,10 +237,10 @@ def _difference(row: Row, kind: str, place: Place, changed_in: str | None = None
     return Difference(kind, row[0], title, status, row[1], place, Side(*sides[:4]), Side(*sides[4:]), changed_in)
 
 
-def _contradicted(connection: Connection, place: Place) -> list[tuple[BugView, Claim]]:
+def _contradicted(connection: Connection, place: Place) -> list[tuple[BugSummary, Claim]]:
     found = {
         (bug.id, each.claim.kind): (bug, each.claim)
-        for bug in views(connection, differences.doubted_bugs(connection, place)).values()
+        for bug in summaries(connection, differences.doubted_bugs(connection, place)).values()
         for each in bug.claims
         if (each.claim.product, each.claim.version, each.check) == (place.product, place.version, Check.CONTRADICTED)
         and each.claim.kind is not ClaimKind.FAILS

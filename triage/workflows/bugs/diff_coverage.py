@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from triage.domain.places import Place
 from triage.domain.runs import Outcome
 from triage.domain.status import Status
-from triage.domain.views import BugView
+from triage.domain.views import BugSummary
 from triage.messages import Message
 from triage.store.derived import coverage
-from triage.store.derived.verdicts import views
+from triage.store.derived.verdicts import summaries
 
 
 class Cause(StrEnum):
@@ -64,14 +64,14 @@ class Coverage:
     def omissions(self, most: int | None) -> list[Omission]:
         shown = sorted(self.causes, key=lambda bug: (list(Cause).index(self.causes[bug]), bug))[:most]
         with_reasons = [bug for bug in shown if bug in self.out_of_reach or any(each[2] for each in self._silent[bug])]
-        known, headings = views(self._connection, with_reasons), coverage.headings(self._connection, shown)
+        known, headings = summaries(self._connection, with_reasons), coverage.headings(self._connection, shown)
         return [
             Omission(bug, headings[bug].title, headings[bug].status, self.causes[bug], self._why(bug, known.get(bug)))
             for bug in shown
             if bug in headings
         ]
 
-    def _why(self, bug: int, view: BugView | None) -> Message:
+    def _why(self, bug: int, view: BugSummary | None) -> Message:
         cause = self.causes[bug]
         if cause is Cause.NEEDS_INFO:
             return Message("release.no-reproducer")
@@ -88,7 +88,7 @@ def _says_something(outcome: str | None) -> bool:
     return outcome is not None and Outcome(outcome).says_something
 
 
-def _silence(view: BugView | None, reproducer: str, place: Place, outcome: str | None) -> Message:
+def _silence(view: BugSummary | None, reproducer: str, place: Place, outcome: str | None) -> Message:
     if view is None or outcome is None:
         return Message("release.not-run", place=str(place))
     cells = (cell for each in view.originals if each.id == reproducer for cell in each.history if cell.place == place)
