@@ -33,10 +33,17 @@ class SmallDisk:
 
     def leave(self, kilobytes):
         """Resizes it, so that this much is free."""
-        status = os.statvfs(self.folder)
-        used = (status.f_blocks - status.f_bfree) * status.f_frsize >> 10
-        # A size of 0 would mean no limit.
-        _mount("-o", f"remount,size={max(4, used + kilobytes)}k", self.folder)
+        for tries_left in reversed(range(20)):
+            status = os.statvfs(self.folder)
+            used = (status.f_blocks - status.f_bfree) * status.f_frsize >> 10
+            try:
+                # A size of 0 would mean no limit.
+                return _mount("-o", f"remount,size={max(4, used + kilobytes)}k", self.folder)
+            except CannotMount:
+                # A running command may have written more since.
+                if not tries_left:
+                    raise
+        return None
 
     def make_room(self):
         self.leave(8 << 20)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from triage.domain.drafts import PENDING, DraftState, Task, task_for
 from triage.domain.report import ReportState
 from triage.domain.views import BugView
-from triage.store.database import batches
+from triage.store.database import Row, batches
 from triage.store.records.drafts import FROM_A_PERSON, drafts, drafts_by_report
 from triage.store.tables import filings, reports
 
@@ -41,6 +42,9 @@ class InboxFilter:
     owner: str = ""
     unowned: bool = False
 
+    def takes_owner(self, owner: str | None) -> bool:
+        return owner is None if self.unowned else self.owner in ("", owner)
+
 
 class Tally(NamedTuple):
     by_kind: Counter[str]
@@ -59,28 +63,33 @@ class Entry(NamedTuple):
     task: Task
 
 
-def tally(connection: sa.Connection, wanted: InboxFilter) -> Tally:
+def waiting(connection: sa.Connection) -> Sequence[Row]:
+    """`id`, `owner`, `kind` and `since` of each, the oldest first. Read once, for a page's counts and its entries."""
+    return connection.execute(sa.select(_WAITING).order_by(_WAITING.c.since, _WAITING.c.id)).all()
+
+
+def tally(rows: Sequence[Row], wanted: InboxFilter) -> Tally:
     """Each count is of what the other part of the filter lets through."""
-    groups = _WAITING.c.kind, _WAITING.c.owner
-    rows = connection.execute(
-        sa.select(*groups, sa.func.count(), sa.func.min(_WAITING.c.since)).group_by(*groups)
-    ).all()
-    found = Tally(Counter(), Counter(), min((since for *_, since in rows), default=None))
-    for kind, owner, count, _ in rows:
-        if owner is None if wanted.unowned else wanted.owner in ("", owner):
+    found = Tally(Counter(), Counter(), rows[0].since if rows else None)
+    for (owner, kind), count in Counter((owner, kind) for _, owner, kind, _ in rows).items():
+        if wanted.takes_owner(owner):
             found.by_kind[kind] += count
         if wanted.kind in ("", kind):
             found.by_owner[owner] += count
     return found
 
 
-def entries(connection: sa.Connection, wanted: InboxFilter, offset: int, limit: int) -> list[Entry]:
-    """The oldest first."""
-    page = _filtered(wanted).order_by(_WAITING.c.since, _WAITING.c.id).offset(offset).limit(limit).subquery()
-    query = sa.select(page, reports.c.title, reports.c.state).join(reports, reports.c.id == page.c.id)
-    rows = connection.execute(query.order_by(page.c.since, page.c.id)).all()
-    theirs = drafts_by_report(connection, [row.id for row in rows])
-    return [Entry(r.id, r.owner, r.kind, r.since, r.title, task_for(ReportState(r.state), theirs[r.id])) for r in rows]
+def entries(
+    connection: sa.Connection, rows: Sequence[Row], wanted: InboxFilter, offset: int, limit: int
+) -> list[Entry]:
+    passing = (row for row in rows if wanted.kind in ("", row[2]) and wanted.takes_owner(row[1]))
+    page = {row.id: row for row in islice(passing, offset, offset + limit)}
+    query = sa.select(reports.c.id, reports.c.title, reports.c.state).where(reports.c.id.in_(page))
+    told, theirs = {row.id: row for row in connection.execute(query)}, drafts_by_report(connection, page)
+    return [
+        Entry(*row, told[row.id].title, task_for(ReportState(told[row.id].state), theirs[row.id]))
+        for row in page.values()
+    ]
 
 
 def waiting_since(connection: sa.Connection, report_id: int) -> float | None:

@@ -42,12 +42,13 @@ class Release:
 @router.get("/")
 def home(visit: Visit) -> Response:
     with visit.database.read() as connection:
+        waiting = inbox.waiting(connection)
         return visit.page(
             "home.html",
             counts=listing.count_by_status(connection),
             releases=_newest_releases(connection),
-            waiting=inbox.tally(connection, InboxFilter()).by_kind.total(),
-            oldest=inbox.entries(connection, InboxFilter(), 0, _SHOWN),
+            waiting=len(waiting),
+            oldest=inbox.entries(connection, waiting, InboxFilter(), 0, _SHOWN),
             needs={need: listing.needing(connection, need, _SHOWN) for need in ("claim", "duplicate")},
             service=service_status(connection, errors=0),
             faulty_boards=[status for status in board_statuses(connection) if status.faults],
