@@ -87,8 +87,8 @@ def entries(
     query = sa.select(reports.c.id, reports.c.title, reports.c.state).where(reports.c.id.in_(page))
     told, theirs = {row.id: row for row in connection.execute(query)}, drafts_by_report(connection, page)
     return [
-        Entry(*row, told[row.id].title, task_for(ReportState(told[row.id].state), theirs[row.id]))
-        for row in page.values()
+        Entry(number, owner, kind, since, told[number].title, task_for(ReportState(told[number].state), theirs[number]))
+        for number, owner, kind, since in page.values()
     ]
 
 
