@@ -129,8 +129,8 @@ def rerun(
 
     with open_workspace(TerminalProgress()) as workspace:
         runners = workspace.runners(toolkits or (), runner)
-        # Most reruns are for the newest release.
-        start_ahead(runners)
+        # The oldest, which goes first: a hang on a later one is cut short by the time that it takes there.
+        start_ahead(runners[:1])
         from triage.cli.tables import console, table
         from triage.presentation.work_json import rerun_json
         from triage.workflows import rerun as workflow
