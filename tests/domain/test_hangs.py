@@ -21,6 +21,7 @@ def test_rules_that_undo_each_other_are_named_whichever_fired_last():
     for rules in (["swap_b", "fuse_a"], ["fuse_a", "swap_b"]):
         found = hang_signature("build", firings(rules, 1) + STOPPED)
         assert str(found) == "timeout (rule fuse_a) at build: repeats fuse_a, swap_b without end"
+        assert found.loop == ("fuse_a", "swap_b")
 
 
 def test_one_rule_over_many_nodes_is_no_loop_and_nor_is_a_pass_that_ended():

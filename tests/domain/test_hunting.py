@@ -33,7 +33,7 @@ def cause(signature, ops="Add", rules="", is_regression=True):
 
 
 def loop(*rules):
-    signature = Signature("build", "timeout", rule=rules[0], line=f"repeats {', '.join(rules)} without end")
+    signature = Signature("build", "timeout", rule=rules[0], loop=rules)
     return cause(signature, rules=rules[0])
 
 

@@ -16,7 +16,8 @@ _FIRINGS, _MOST_RULES = 40, 6
 def hang_signature(stage: str | None, log: str, limit: float = 0) -> Signature:
     """Only a verbose log shows a loop of rules. The function is that of one moment, so it is not compared."""
     if rules := _looping_rules(log):
-        return Signature(stage, TIMEOUT, rule=rules[0], line=f"repeats {', '.join(rules)} without end")
+        line = f"repeats {', '.join(rules)} without end"
+        return Signature(stage, TIMEOUT, rule=rules[0], line=line, loop=tuple(rules))
     frame = _FRAME.search(log.rpartition("Traceback (most")[2])
     told = (f" after {limit:g} s" if limit else "") + (f" in {frame[1]}" if frame else "")
     return Signature(stage, TIMEOUT, line=f"stopped{told}" if told else None)
@@ -27,8 +28,3 @@ def _looping_rules(log: str) -> list[str]:
     rules = sorted({rule for rule, _, _ in last})
     removed, added = ({name for firing in last for name in re.findall(r"'([^']+)'", firing[side])} for side in (1, 2))
     return rules if len(last) == _FIRINGS and len(rules) <= _MOST_RULES and removed & added else []
-
-
-def rules_in_loop(hang: Signature) -> list[str]:
-    named = re.fullmatch(r"repeats (.+) without end", hang.line or "")
-    return named[1].split(", ") if named else [str(hang.rule)]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from triage.domain.comparison import ROUNDING_ALLOWANCE, Distance
-from triage.domain.hangs import rules_in_loop
 from triage.domain.options import Options
 from triage.domain.signature import CRASH, MISMATCH, TIMEOUT, Signature
 from triage.domain.tensors import Array
@@ -120,7 +119,7 @@ def is_sister_of(one: Signature, other: Signature) -> bool:
     """The same failure in the same code, though perhaps by way of another rule."""
     if one.kind == other.kind == TIMEOUT and one.rule and other.rule:
         # Rules that only tidy up come and go around those that keep a loop going.
-        loops = set(rules_in_loop(one)), set(rules_in_loop(other))
+        loops = {one.rule, *one.loop}, {other.rule, *other.loop}
         return 2 * len(loops[0] & loops[1]) > min(map(len, loops))
     # One function may serve several stages.
     parts = ("kind", "message", "function" if one.function or other.function else "stage")

@@ -47,6 +47,8 @@ class Signature:
     ops: tuple[str, ...] = ()
     # The message as one log had it, for people to read. It plays no part in comparing.
     line: str | None = field(default=None, compare=False, repr=False)
+    # Of a hang: the rules that fire over and over. Some only tidy up, so they are not compared either.
+    loop: tuple[str, ...] = field(default=(), compare=False, repr=False)
     # Read from a screenshot, so its words may have slips.
     is_pictured: bool = field(default=False, compare=False, repr=False)
 
