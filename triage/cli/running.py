@@ -129,8 +129,7 @@ def rerun(
 
     with open_workspace(TerminalProgress()) as workspace:
         runners = workspace.runners(toolkits or (), runner)
-        # The oldest, which goes first: a hang on a later one is cut short by the time that it takes there.
-        start_ahead(runners[:1])
+        start_ahead(runners)
         from triage.cli.tables import console, table
         from triage.presentation.work_json import rerun_json
         from triage.workflows import rerun as workflow

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -141,8 +142,7 @@ class Campaign:
             for cell, shortfall in cells.items()
             for _ in range(shortfall.share_of(runner.parent_id))
         ]
-        # Warm runners go first, so that there is work to do while the others start.
-        tasks.sort(key=lambda task: task[0].parent_id is None)
+        tasks.sort(key=_turns(due, subjects))
         wanted = (task for task in tasks if self._is_still_wanted(subjects[task[1][0]], task[1]))
         for (reproducer_id, planned), result in self._results(list(due), wanted, subjects):
             self._save(subjects[reproducer_id], (reproducer_id, result.environment or planned), result)
@@ -226,6 +226,28 @@ class Campaign:
     def note_fault(self, message: Message) -> None:
         if message not in self.faults:
             self.faults.append(message)
+
+
+def _turns(
+    due: dict[Runner, dict[_Cell, Shortfall]], subjects: dict[str, _Subject]
+) -> Callable[[tuple[Runner, _Cell]], tuple[Any, ...]]:
+    """Warm runners go first, so that there is work to do while the others start.
+
+    A new reproducer goes to all releases together, the oldest and the newest first. If it hangs on some, one of those
+    two most likely shows how long it should take, and that ends the others' wait.
+    """
+    numbers = {reproducer_id: number for number, reproducer_id in enumerate(subjects)}
+    on_tracks = [(environment.track, runner) for runner, cells in due.items() for _, environment in cells]
+    oldest, newest = dict(reversed(on_tracks)), dict(on_tracks)
+
+    def turn(task: tuple[Runner, _Cell]) -> tuple[Any, ...]:
+        runner, (reproducer_id, environment) = task
+        if subjects[reproducer_id].runs:
+            return (0,) if runner.parent_id else (2,)
+        is_between = runner not in (oldest[environment.track], newest[environment.track])
+        return 1, numbers[reproducer_id], environment.track, is_between, runner.parent_id is None
+
+    return turn
 
 
 def _subjects_of(bugs: list[Bug]) -> dict[str, _Subject]:
