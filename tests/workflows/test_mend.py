@@ -1,6 +1,7 @@
 import io
 import subprocess
 import zipfile
+from dataclasses import replace
 
 import onnx
 import pytest
@@ -8,10 +9,17 @@ import pytest
 from tests.support.desk import Desk
 from tests.support.models import HEALTHY, model
 from tests.support.status_page import serving, texts
+from triage.domain.advice import Workaround
 from triage.domain.corrections import Corrections
+from triage.domain.results import Result
+from triage.domain.runs import Outcome
 from triage.errors import InputError
+from triage.messages import verbatim
 from triage.sources.saved import report_from_bytes
+from triage.store.records.bugs import load_bugs
+from triage.store.records.reproducers import load_reproducer
 from triage.workflows.add import add
+from triage.workflows.advice.workarounds import Search, Subject
 from triage.workflows.mending.mend_file import mend_file
 from triage.workflows.replies.reply import draft_reply
 
@@ -36,6 +44,16 @@ def on_2_3_2(workspace):
 
 def smallest_ops(bug):
     return next(each.ops for each in bug.reproducers if each.minimized)
+
+
+def runs_to_verify_the_mended_model(workspace, bug_id, **changes):
+    (runner,) = on_2_3_2(workspace)
+    with workspace.database.read() as connection:
+        (bug,) = load_bugs(connection, [bug_id])
+        mended = load_reproducer(connection, bug.sources[0].mendings[0].working[0].reproducer_id)
+    subject = Subject(workspace, bug, bug.originals[0], mended, mended)
+    search = Search(subject, runner, replace(*runner.environments(set()), **changes), Result(Outcome.ERROR))
+    return len(search.trial(Workaround("rewrite", verbatim("mended"), mended.id), mended).results)
 
 
 def test_the_command_files_each_fault_and_writes_a_script_that_checks_itself(desk, toolkits):
@@ -79,6 +97,9 @@ def test_adding_a_post_files_each_fault_and_offers_the_mended_model(shared_works
         packed = zipfile.ZipFile(io.BytesIO(site.get(f"/reports/{added.report_id}/mended.zip").content))
         assert {"model.onnx", "convert.py"} <= {name.partition("/")[2] for name in packed.namelist()}
         assert site.get(f"/reports/{added.report_id}/mended.zip?model=none").status_code == 404
+
+    assert runs_to_verify_the_mended_model(shared_workspace, added.bugs[0].id) == 0
+    assert runs_to_verify_the_mended_model(shared_workspace, added.bugs[0].id, build="rebuilt") == 1
 
     again = add(shared_workspace, posted(f"{POST} I have tried it twice more since then, on another machine."), [])
     assert [bug.id for bug in again.bugs] == [bug.id for bug in added.bugs]

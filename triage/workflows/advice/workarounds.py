@@ -9,13 +9,13 @@ from triage.advise.rules import Rules, fired_rules, follow_hints, hinted_rules
 from triage.domain.advice import Workaround, WorkaroundKind
 from triage.domain.bug import Bug, Member
 from triage.domain.graphs import opset_of, parse_outline
-from triage.domain.places import Place
 from triage.domain.reproducer import ONNX_FILE, Reproducer
 from triage.domain.results import Result
 from triage.domain.runs import Environment, Outcome, Route, RunnerKind, Track
 from triage.domain.timing import own_seconds
 from triage.messages import CustomerMessage, Message
 from triage.runners.protocol import Runner
+from triage.store.records.runs import load_runs
 from triage.workflows.advice import variants
 from triage.workflows.minimizing.judge import limit_for_candidates, opened, run_on
 from triage.workflows.workspace import Workspace
@@ -53,7 +53,9 @@ class Subject:
         self, workspace: Workspace, bug: Bug, member: Member, original: Reproducer, smallest: Reproducer
     ) -> None:
         self.original, self.smallest, self.runs = original, smallest, member.history.runs
-        self.mended = [model for source in bug.sources for each in source.mendings for model in each.working]
+        working = (model for source in bug.sources for each in source.mendings for model in each.working)
+        with workspace.database.read() as connection:
+            self.runs_of_mended = load_runs(connection, [str(each.reproducer_id) for each in working])
         self.in_opset = cache(partial(variants.in_opset, workspace))
         outline = cache(lambda reproducer: variants.outlined(opened(workspace.reference, reproducer)))
         self.rewritten = cache(
@@ -65,7 +67,11 @@ class Subject:
 class Search:
     def __init__(self, subject: Subject, runner: Runner, place: Environment, failure: Result) -> None:
         self._subject, self._runner, self._chip, self._failure = subject, runner, place.chip, failure
-        self._mended = {each.reproducer_id for each in subject.mended if each.place == Place.of(place)}
+        self._mended = {
+            reproducer_id
+            for reproducer_id, runs in subject.runs_of_mended.items()
+            if {run.outcome for run in runs if run.environment == place} == {Outcome.PASS}
+        }
         self._hangs = failure.outcome is Outcome.TIMEOUT
         own_time = own_seconds(subject.runs, Track(runner.toolkit.product, RunnerKind.SIMULATOR, place.chip))
         if own_time is None and not self._hangs:
