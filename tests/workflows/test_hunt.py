@@ -121,7 +121,7 @@ def test_hunted_bugs_stand_behind_a_customers(hunted):
     assert "ReduceMean" not in table
     assert "1 more (1 regressed)" in table
     with workspace.database.read() as connection:
-        page = listing.list_bugs(connection, listing.Filter(), 0, 10, by_urgency=True)
+        [page] = listing.bugs_by_track(connection, listing.Filter()).values()
     assert page == [theirs, summary.bugs[0].id]
 
 

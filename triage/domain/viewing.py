@@ -1,6 +1,6 @@
 """Applies the rules of evidence to a bug, once, and gives the view that everything else presents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from triage.domain.advice import Explanation
@@ -42,6 +42,7 @@ def view_of(bug: Bug) -> BugView:
         verdict=verdict,
         tracks=tuple(track_verdicts(bug).values()),
         reports=reports,
+        reported_on=_versions_by_product(reports),
         claims=tuple(ClaimView(c, check_claim(c, bug), each.report_id) for each in bug.sources for c in each.claims),
         missing=() if has_reproducer else tuple(dict.fromkeys(ask for report in reports for ask in report.missing)),
         reproducers=tuple(each for each in members if each.role is not Role.CONTROL),
@@ -56,6 +57,14 @@ def view_of(bug: Bug) -> BugView:
         similar=bug.similar,
         is_marked_not_a_bug=bug.not_a_bug,
     )
+
+
+def _versions_by_product(reports: Sequence[ReportView]) -> dict[str, tuple[str, ...]]:
+    told = [report.reported for report in reports]
+    return {
+        product: tuple(sorted({each.version for each in told if each.product == product and each.version}))
+        for product in sorted({each.product for each in told})
+    }
 
 
 def _report(bug: Bug, source: Source, verdict: Verdict, has_reproducer: bool) -> ReportView:

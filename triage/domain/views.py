@@ -1,6 +1,6 @@
 """A bug with everything decided: what is stored as its verdict, and all that commands, pages and replies present."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -100,15 +100,11 @@ class ClaimView:
 
 
 @dataclass(frozen=True)
-class ReportSummary:
+class ReportView:
     id: int
     source: str
     title: str
     reported: Reported
-
-
-@dataclass(frozen=True)
-class ReportView(ReportSummary):
     state: ReportState
     is_from_a_person: bool
     # What it still lacks.
@@ -163,17 +159,19 @@ class Transition(NamedTuple):
 
 @dataclass(frozen=True)
 class BugSummary:
-    """As much of a view as a list of bugs shows. It is read without the findings, which are most of a view."""
+    """As much of a view as a list of bugs shows. It is stored apart, as a bug may have hundreds of reports."""
 
     id: int
     title: Message
     verdict: Verdict
     # Of every track on which the originals have said enough.
     tracks: tuple[Verdict, ...]
-    reports: tuple[ReportSummary, ...]
+    # Each product, with the versions that the reports of it name.
+    reported_on: dict[str, tuple[str, ...]]
     claims: tuple[ClaimView, ...]
     # The minimized ones first.
     reproducers: tuple[ReproducerView, ...]
+    workarounds: tuple[WorkaroundView, ...]
 
     @property
     def status(self) -> Status:
@@ -186,7 +184,7 @@ class BugSummary:
     @property
     def products(self) -> list[str]:
         """Those that it was reported on."""
-        return sorted({report.reported.product for report in self.reports})
+        return list(self.reported_on)
 
 
 @dataclass(frozen=True)
@@ -196,7 +194,6 @@ class BugView(BugSummary):
     # What stands in the way of a reproducer. Empty once there is one.
     missing: tuple[Message, ...]
     controls: tuple[ReproducerView, ...]
-    workarounds: tuple[WorkaroundView, ...]
     explanations: tuple[ExplanationView, ...]
     boundary: Boundary | None
     side_findings: tuple[SideFinding, ...]
@@ -207,6 +204,16 @@ class BugView(BugSummary):
     is_marked_not_a_bug: bool
     # Each with its time, oldest first.
     transitions: tuple[tuple[str, Transition], ...] = ()
+
+    @property
+    def met_on(self) -> set[Track]:
+        """Where it was reported or run."""
+        measured = {cell.place.track for original in self.originals for cell in original.history}
+        return measured | {report.reported.track for report in self.reports}
+
+    @property
+    def summary(self) -> BugSummary:
+        return BugSummary(**{each.name: getattr(self, each.name) for each in fields(BugSummary)})
 
     def report(self, report_id: int) -> ReportView | None:
         return next((report for report in self.reports if report.id == report_id), None)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from triage.domain.corrections import Corrections
 from triage.domain.report import ClaimKind, Fact, Reported, Unfetched
 from triage.domain.signature import Signature
-from triage.domain.views import BugView
+from triage.domain.views import BugSummary, BugView
 from triage.messages import Message
 from triage.store.columns import Stored, StoredJSON, StoredMessage
 
@@ -78,7 +78,7 @@ reports = sa.Table(
     sa.Column("waits_for", sa.Text),
     _created_at(),
     # All that the inbox counts and sorts by, so that it reads no report's row.
-    sa.Index("ix_reports_waiting", "state", "asked_at", "owner", "kind", "judged_kind", "key"),
+    sa.Index("ix_reports_waiting", "state", "asked_at", "owner", "kind", "judged_kind", "key", "id"),
 )
 
 posts = sa.Table(
@@ -159,6 +159,8 @@ filings = sa.Table(
     # The kind and version of each claim that staff have struck out.
     _required("struck_claims", StoredJSON(tuple[tuple[ClaimKind, str | None], ...]), server_default="[]"),
     sa.UniqueConstraint("report_id", "label"),
+    # To get from many reports or drafts to their bugs without reading a row.
+    sa.Index(None, "report_id", "bug_id", "id"),
 )
 
 claims = sa.Table(
@@ -263,7 +265,12 @@ verdicts = sa.Table(
     metadata,
     sa.Column("bug_id", sa.Integer, sa.ForeignKey("bugs.id"), primary_key=True),
     _required("status", sa.Text, index=True),
+    # Those on which it was reported or run, as "product/runner/chip", one on each line.
+    _required("tracks", sa.Text),
+    _required("only_hunted", sa.Boolean),
+    _required("summary", Stored(BugSummary)),
     _required("view", Stored(BugView)),
+    sa.Index("ix_verdicts_listing", "tracks", "only_hunted", "status", "bug_id"),
 )
 
 # Append-only.

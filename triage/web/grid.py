@@ -64,7 +64,7 @@ def _claims_by_version(bug: BugSummary, product: str) -> dict[str, list[tuple[Cl
     for each in bug.claims:
         if each.claim.product == product and each.claim.version and each.claim.kind is not ClaimKind.WORKAROUND:
             claims[each.claim.version].append((each.claim, each.check))
-    for version in {report.reported.version for report in bug.reports if report.reported.product == product}:
-        if version and not any(claim.kind is ClaimKind.FAILS for claim, _ in claims[version]):
+    for version in bug.reported_on.get(product, ()):
+        if not any(claim.kind is ClaimKind.FAILS for claim, _ in claims[version]):
             claims[version].insert(0, (Claim(ClaimKind.FAILS, product, version, ""), None))
     return dict(claims)

@@ -6,7 +6,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from triage.domain.origins import HUNT
 from triage.domain.signature import Signature
 from triage.store.columns import StoredJSON
 from triage.store.derived.verdicts import verdict_key
@@ -77,8 +76,3 @@ def replace_rows(
 
 def with_facet(kind: str, value: str) -> sa.Select[Any]:
     return sa.select(facets.alias().c.bug_id).filter_by(kind=kind, value=value)
-
-
-def only_hunted(bug_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
-    """To order by, so that bugs which nobody but a hunt has met come last."""
-    return bug_id.in_(with_facet("origin", HUNT))

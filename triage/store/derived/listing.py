@@ -1,11 +1,11 @@
-"""Lists of bugs, filtered and paged in the database so that their cost does not grow with it."""
+"""Lists of bugs, filtered in the database by its indexes alone."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, case, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Text, cast, func, select
 
 from triage.domain.drafts import DraftState
 from triage.domain.history import ChangeKind
@@ -13,8 +13,9 @@ from triage.domain.places import Place
 from triage.domain.report import ReportState
 from triage.domain.runs import RunnerKind, Track
 from triage.domain.status import Status
-from triage.store.derived.cells import cells, facets, only_hunted, with_facet
+from triage.store.derived.cells import cells, facets, with_facet
 from triage.store.derived.differences import known_places
+from triage.store.derived.verdicts import only_hunted
 from triage.store.records.drafts import FROM_A_PERSON, drafts
 from triage.store.tables import bugs, filings, likenesses, reports, verdicts
 
@@ -59,12 +60,10 @@ def count_bugs(connection: Connection, wanted: Filter) -> int:
     return connection.scalar(select(func.count()).select_from(verdicts).where(*_conditions(wanted))) or 0
 
 
-def list_bugs(connection: Connection, wanted: Filter, offset: int, limit: int, by_urgency: bool) -> list[int]:
-    urgency = case({status.value: place for place, status in enumerate(_URGENCY)}, value=verdicts.c.status)
-    hunted_last = only_hunted(verdicts.c.bug_id)
-    order: list[Any] = [hunted_last, urgency, verdicts.c.bug_id.desc()] if by_urgency else [verdicts.c.bug_id]
-    query = select(verdicts.c.bug_id).where(*_conditions(wanted)).order_by(*order).offset(offset).limit(limit)
-    return list(connection.scalars(query))
+def list_bugs(connection: Connection, wanted: Filter, offset: int, limit: int) -> list[int]:
+    """By number."""
+    query = select(verdicts.c.bug_id).where(*_conditions(wanted)).order_by(verdicts.c.bug_id)
+    return list(connection.scalars(query.offset(offset).limit(limit)))
 
 
 def count_by_status(connection: Connection) -> dict[str, int]:
@@ -72,11 +71,20 @@ def count_by_status(connection: Connection) -> dict[str, int]:
     return {status: counts[status] for status in _URGENCY if status in counts}
 
 
-def count_by_track(connection: Connection, wanted: Filter) -> dict[Track, int]:
-    """Of the bugs that were reported or run on each."""
-    query = select(facets.c.value, func.count()).where(facets.c.kind == "track").group_by(facets.c.value)
-    rows = connection.execute(query.where(*_conditions(wanted, facets.c.bug_id)))
-    return {parse_track(text): count for text, count in rows}
+def bugs_by_track(connection: Connection, wanted: Filter) -> dict[Track, list[int]]:
+    """Those that were reported or run on each: the urgent first, then the newest, and a hunt's own last."""
+    groups = verdicts.c.tracks, verdicts.c.only_hunted, verdicts.c.status
+    # As one text for each group, since a row for each bug would cost more than all the rest of the page.
+    query = select(*groups, func.aggregate_strings(cast(verdicts.c.bug_id, Text), " ")).group_by(*groups)
+    ranked: dict[Track, dict[tuple[bool, int], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for tracks, is_hunted, status, numbers in connection.execute(query.where(*_conditions(wanted))):
+        bug_ids = list(map(int, numbers.split()))
+        for track in tracks.splitlines():
+            ranked[parse_track(track)][is_hunted, _URGENCY.index(status)] += bug_ids
+    return {
+        track: [bug_id for rank in sorted(ranks) for bug_id in sorted(ranks[rank], reverse=True)]
+        for track, ranks in ranked.items()
+    }
 
 
 def parse_track(text: str) -> Track:
@@ -151,17 +159,13 @@ def _needing(need: str) -> Select[Any]:
     return select(likenesses.c.other_id).where(~likenesses.c.parted)
 
 
-def _conditions(wanted: Filter, bug_id: ColumnElement[int] = verdicts.c.bug_id) -> list[ColumnElement[bool]]:
+def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     track = "/".join(wanted.track or ())
     values = {"operator": wanted.operator, "chip": wanted.chip, "version": wanted.version, "track": track}
     among = [with_facet(kind, value) for kind, value in values.items() if value]
     among += [_needing(wanted.needs)] if wanted.needs else []
-    among += [_with_status(wanted.status)] if wanted.status else []
-    # As an expression, so that the rows are taken from an index of their own and not looked up one by one.
-    conditions: list[ColumnElement[bool]] = [(bug_id + 0).in_(each) for each in among]
-    return conditions + ([bug_id.not_in(_with_status([Status.NOT_A_BUG]))] if wanted.faults_only else [])
-
-
-def _with_status(statuses: Sequence[str]) -> Select[Any]:
-    own = verdicts.alias()
-    return select(own.c.bug_id).where(own.c.status.in_(statuses))
+    # As expressions, so that the rows are taken from one index and not looked up one by one.
+    bug_id, status = verdicts.c.bug_id + 0, verdicts.c.status + ""
+    conditions: list[ColumnElement[bool]] = [bug_id.in_(each) for each in among]
+    conditions += [status.in_(wanted.status)] if wanted.status else []
+    return conditions + ([status != Status.NOT_A_BUG] if wanted.faults_only else [])

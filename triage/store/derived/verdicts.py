@@ -7,12 +7,13 @@ from typing import TypeVar
 import sqlalchemy as sa
 from sqlalchemy import Connection, select
 
+from triage.domain.origins import is_only_hunted
 from triage.domain.views import BugSummary, BugView, Transition
-from triage.store.columns import Stored, encode
+from triage.store.columns import encode
 from triage.store.database import batches, iso_time, put
 from triage.store.tables import bugs, transitions, verdicts
 
-_View = TypeVar("_View", bound=BugSummary)
+_T = TypeVar("_T")
 
 
 def verdict_key() -> sa.Column[int]:
@@ -21,17 +22,23 @@ def verdict_key() -> sa.Column[int]:
 
 
 def views(connection: Connection, bug_ids: Sequence[int] | None = None) -> dict[int, BugView]:
-    return _read_as(BugView, connection, bug_ids)
+    return _read(connection, verdicts.c.view, bug_ids)
 
 
 def summaries(connection: Connection, bug_ids: Sequence[int]) -> dict[int, BugSummary]:
-    return _read_as(BugSummary, connection, bug_ids)
+    return _read(connection, verdicts.c.summary, bug_ids)
 
 
-def _read_as(kind: type[_View], connection: Connection, bug_ids: Sequence[int] | None) -> dict[int, _View]:
-    query = select(verdicts.c.bug_id, sa.type_coerce(verdicts.c.view, Stored(kind))).order_by(verdicts.c.bug_id)
+def _read(connection: Connection, column: sa.ColumnElement[_T], bug_ids: Sequence[int] | None) -> dict[int, _T]:
+    query = select(verdicts.c.bug_id, column).order_by(verdicts.c.bug_id)
     parts = [query] if bug_ids is None else [query.where(verdicts.c.bug_id.in_(batch)) for batch in batches(bug_ids)]
-    return {bug_id: view for part in parts for bug_id, view in connection.execute(part)}
+    return {bug_id: value for part in parts for bug_id, value in connection.execute(part)}
+
+
+def only_hunted(bug_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    """To order by, so that bugs which nobody but a hunt has met come last."""
+    own = verdicts.alias()
+    return bug_id.in_(select(own.c.bug_id).where(own.c.only_hunted))
 
 
 def statuses(connection: Connection) -> dict[int, str]:
@@ -49,7 +56,9 @@ def save_views(connection: Connection, fresh: Sequence[BugView]) -> None:
     stored = {row[0]: row[1] for row in connection.execute(query.where(verdicts.c.bug_id.in_([v.id for v in fresh])))}
     for view in fresh:
         if encode(view) != stored.get(view.id):
-            put(connection, verdicts, {"bug_id": view.id}, status=view.status, view=view)
+            tracks = "\n".join(sorted("/".join(track) for track in view.met_on))
+            listed = {"status": view.status, "tracks": tracks, "only_hunted": is_only_hunted(view)}
+            put(connection, verdicts, {"bug_id": view.id}, **listed, summary=view.summary, view=view)
 
 
 def append_transitions(connection: Connection, bug_id: int, new: Sequence[Transition]) -> None:

@@ -35,7 +35,7 @@ drafts = sa.Table(
     sa.Column("posted_url", sa.Text),
     sa.Column("error", StoredMessage),
     sa.Column("drafted_at", sa.Double, nullable=False),
-    sa.Index(None, "state", "filing_id"),
+    sa.Index("ix_drafts_waiting", "state", "filing_id", "drafted_at"),
 )
 
 FROM_A_PERSON = sa.and_(*(reports.c.key.not_like(f"{origin}:%") for origin in NOT_POSTED))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from triage.domain.report import Fact
-from triage.store.derived.cells import facets, only_hunted
+from triage.store.derived.cells import facets
+from triage.store.derived.verdicts import only_hunted
 from triage.store.tables import posts, reports
 
 

@@ -49,7 +49,7 @@ def list_bugs(visit: Visit, wanted: BugFilter, page: PageNumber = 1, per_page: L
     """Bugs by number, a page at a time, with the matrix's filters."""
     with visit.database.read() as connection:
         total = listing.count_bugs(connection, wanted)
-        bug_ids = listing.list_bugs(connection, wanted, (page - 1) * per_page, per_page, by_urgency=False)
+        bug_ids = listing.list_bugs(connection, wanted, (page - 1) * per_page, per_page)
         found = list(views(connection, bug_ids).values())
     bugs = list(map(bug_json, found))
     following = f"/api/bugs{visit.link(page=page + 1)}" if page * per_page < total else None

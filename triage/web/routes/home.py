@@ -18,12 +18,13 @@ from triage.store.derived import inbox, listing
 from triage.store.derived.differences import known_places
 from triage.store.derived.inbox import InboxFilter
 from triage.store.derived.listing import Some
+from triage.store.derived.verdicts import summaries
 from triage.store.service.boards import board_statuses
 from triage.store.service.workers import service_status
 from triage.web.forms import Form
 from triage.web.routes.release import newest_step
 from triage.web.visit import Visit
-from triage.workflows.bugs.search import search
+from triage.workflows.bugs.search import matches
 
 router = APIRouter()
 _SHOWN, _OTHER_PLACES, _RESULTS = 5, 2, 20
@@ -42,13 +43,12 @@ class Release:
 @router.get("/")
 def home(visit: Visit) -> Response:
     with visit.database.read() as connection:
-        waiting = inbox.waiting(connection)
         return visit.page(
             "home.html",
             counts=listing.count_by_status(connection),
             releases=_newest_releases(connection),
-            waiting=len(waiting),
-            oldest=inbox.entries(connection, waiting, InboxFilter(), 0, _SHOWN),
+            waiting=inbox.tally(connection, InboxFilter()).by_kind.total(),
+            oldest=inbox.entries(connection, InboxFilter(), 0, _SHOWN),
             needs={need: listing.needing(connection, need, _SHOWN) for need in ("claim", "duplicate")},
             service=service_status(connection, errors=0),
             faulty_boards=[status for status in board_statuses(connection) if status.faults],
@@ -63,10 +63,13 @@ def search_words(visit: Visit, q: Annotated[str, Query()] = "") -> Response:
         with visit.database.read() as connection:
             if listing.briefs(connection, [int(number[1])]):
                 return RedirectResponse(f"/bugs/{number[1]}", 303)
-    try:
-        found = search(visit.database, q, _RESULTS)
-    except InputError:
-        found = []
+    with visit.database.read() as connection:
+        try:
+            best = matches(connection, q, _RESULTS)
+        except InputError:
+            best = {}
+        known = summaries(connection, list(best))
+    found = [(known[bug_id], match) for bug_id, match in best.items() if bug_id in known]
     logged = next((mention for mention, _ in logged_versions(q)), None) if found else None
     theirs = {"product": logged.product or TOOLKIT1, "version": logged.version} if logged else {}
     to_them = f"?{urlencode({'to': 'new', **theirs})}"

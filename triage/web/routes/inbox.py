@@ -35,13 +35,12 @@ def last_done(connection: Connection, report_id: int | None) -> Row | None:
 @router.get("/inbox")
 def inbox_page(visit: Visit, wanted: Wanted, page: PageNumber = 1, after: After = None) -> Response:
     with visit.database.read() as connection:
-        rows = inbox.waiting(connection)
-        tally = inbox.tally(rows, wanted)
+        tally = inbox.tally(connection, wanted)
         return visit.page(
             "inbox.html",
             wanted=wanted,
             tally=tally,
-            entries=inbox.entries(connection, rows, wanted, (page - 1) * _PER_PAGE, _PER_PAGE),
+            entries=inbox.entries(connection, wanted, (page - 1) * _PER_PAGE, _PER_PAGE),
             paging=(page, _PER_PAGE, tally.by_kind[wanted.kind] if wanted.kind else tally.by_kind.total()),
             being_sent=inbox.count_being_sent(connection),
             done=last_done(connection, after),

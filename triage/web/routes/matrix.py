@@ -57,13 +57,13 @@ def matrix(visit: Visit, wanted: BugFilter, page: PageNumber = 1) -> Response:
     status = [*ticked, Status.REGRESSED] if Status.OPEN in ticked else ticked
     wanted = replace(wanted, status=status, faults_only=not (ticked or wanted.needs))
     with visit.database.read() as connection:
-        counts = listing.count_by_track(connection, replace(wanted, track=None))
+        by_track = listing.bugs_by_track(connection, replace(wanted, track=None))
         known = listing.positions_by_track(connection)
         choices = listing.facet_values(connection, ("operator", "chip", "version", "track"))
         ranked = sorted(map(listing.parse_track, choices.pop("track")), key=_main_track_first)
         track = wanted.track or next(iter(ranked), None)
-        offset = (page - 1) * _PER_PAGE
-        bug_ids = listing.list_bugs(connection, replace(wanted, track=track), offset, _PER_PAGE, by_urgency=True)
+        listed = by_track.get(track, []) if track else []
+        bug_ids = listed[(page - 1) * _PER_PAGE : page * _PER_PAGE]
         found = summaries(connection, bug_ids)
     bugs = [found[bug_id] for bug_id in bug_ids if bug_id in found]
     grids = [grid_of(bug, track, bug.originals) for bug in bugs] if track else []
@@ -76,8 +76,8 @@ def matrix(visit: Visit, wanted: BugFilter, page: PageNumber = 1) -> Response:
         is_filtered=is_filtered,
         choices=choices,
         track=track,
-        tracks=[(each, counts.get(each, 0)) for each in dict.fromkeys([*ranked, track]) if each],
+        tracks=[(each, len(by_track.get(each, ()))) for each in dict.fromkeys([*ranked, track]) if each],
         grids=grids,
         positions=positions_for(grids, known.get(track, ()) if track else ()),
-        paging=(page, _PER_PAGE, counts.get(track, 0) if track else 0),
+        paging=(page, _PER_PAGE, len(listed)),
     )

@@ -35,7 +35,7 @@ def _gauge(registry: CollectorRegistry, name: str, meaning: str, *labels: str) -
 
 
 def _inbox(connection: Connection, registry: CollectorRegistry) -> None:
-    tally = inbox.tally(inbox.waiting(connection), inbox.InboxFilter())
+    tally = inbox.tally(connection, inbox.InboxFilter())
     waiting = _gauge(registry, "inbox_reports", "Reports that need a person.", "kind")
     for kind in ReportKind:
         waiting.labels(kind).set(tally.by_kind[kind])

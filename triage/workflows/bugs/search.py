@@ -3,6 +3,7 @@
 import math
 import re
 from enum import StrEnum
+from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -45,26 +46,31 @@ class Match(StrEnum):
 
 def search(database: Database, text: str, limit: int) -> list[tuple[BugView, Match]]:
     """The best first."""
+    with database.read() as connection:
+        best = matches(connection, text, limit)
+        found = views(connection, list(best))
+    return [(found[bug_id], match) for bug_id, match in best.items() if bug_id in found]
+
+
+def matches(connection: Connection, text: str, limit: int) -> dict[int, Match]:
+    """By the bug's number, the best first."""
     text = _what_tells(text)
     words = list(dict.fromkeys(words_in(text[:_POST_CHARACTERS])))
     failures = [failure.signature for failure in failures_in(text)[:_MAX_FAILURES]]
     if not (words or failures):
         raise InputError("input.nothing-to-search")
     operators = [(onnx_name(op) or op).lower() for op in operators_spoken_of(text[:_POST_CHARACTERS])][:_MAX_OPERATORS]
-    with database.read() as connection:
-        hits = [hit for failure in failures for hit in _by_failure(connection, failure, operators)]
-        if len(words) <= _QUERY_WORDS:
-            by_words = _by_words(connection, words, limit)
-            # To have all the words of an error is not to have that error.
-            hits += [(bug_id, Match.SOME_WORDS if failures else match) for bug_id, match in by_words]
-        elif not any(match is Match.SAME_ERROR for _, match in hits):
-            hits += _by_post(connection, words, operators, is_log=bool(failures), limit=limit)
-        best: dict[int, Match] = {}
-        for bug_id, match in sorted(hits, key=lambda hit: list(Match).index(hit[1])):
-            best.setdefault(bug_id, match)
-        chosen = list(best)[:limit]
-        found = views(connection, chosen)
-    return [(found[bug_id], best[bug_id]) for bug_id in chosen if bug_id in found]
+    hits = [hit for failure in failures for hit in _by_failure(connection, failure, operators)]
+    if len(words) <= _QUERY_WORDS:
+        by_words = _by_words(connection, words, limit)
+        # To have all the words of an error is not to have that error.
+        hits += [(bug_id, Match.SOME_WORDS if failures else match) for bug_id, match in by_words]
+    elif not any(match is Match.SAME_ERROR for _, match in hits):
+        hits += _by_post(connection, words, operators, is_log=bool(failures), limit=limit)
+    best: dict[int, Match] = {}
+    for bug_id, match in sorted(hits, key=lambda hit: list(Match).index(hit[1])):
+        best.setdefault(bug_id, match)
+    return dict(islice(best.items(), limit))
 
 
 def _what_tells(text: str) -> str:

@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from triage.domain.claims import Check
 from triage.domain.operators import onnx_name
-from triage.domain.origins import HUNT, is_only_hunted
 from triage.domain.places import Place
 from triage.domain.reproducer import digest
 from triage.domain.runs import Outcome
@@ -90,17 +89,16 @@ def _facets_of(bug: BugView) -> list[dict[str, object]]:
     # A whole network has most operators, so it counts only until it has been reduced.
     telling = [each for each in bug.reproducers if each.minimized] or bug.reproducers
     operators = {op for each in telling for op in each.ops} | {op for each in told for op in each.operators}
-    measured = [cell for original in bug.originals for cell in original.history]
+    measured = (cell for original in bug.originals for cell in original.history)
     failing = [cell.place for cell in measured if cell.failures and cell.shows_bug]
     at_the_edge = {chip for chip, outcome in (bug.boundary.chips if bug.boundary else ()) if Outcome(outcome).fails}
     values: dict[str, Collection[str | None]] = {
         "operator": set(map(operator_facet, operators)),
-        "track": {"/".join(cell.place.track) for cell in measured} | {"/".join(each.track) for each in told},
+        "track": set(map("/".join, bug.met_on)),
         # Where it fails, by measure or by report.
         "chip": {place.chip for place in failing} | at_the_edge | {each.chip for each in told},
         "version": {place.version for place in failing} | {each.version for each in told},
         "claim": {claim.check for claim in bug.claims} & {Check.CONTRADICTED},
-        "origin": [HUNT] if is_only_hunted(bug) else [],
     }
     if bug.status is not Status.NOT_A_BUG:
         values["fails-with"] = {f"{place.product} {place.runner}" for place in failing}
