@@ -3,13 +3,17 @@
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 import sqlalchemy as sa
 
 from tests.support.customers import TRAINED, file_customer, files_in, files_with, large_file, tables_with
+from tests.support.evidence import place
 from tests.support.status_page import serving, texts
 from triage.domain.report import Post, Report
+from triage.domain.results import Result
+from triage.domain.runs import Outcome
 from triage.domain.status import Status
 from triage.errors import InputError
 from triage.messages import Message, verbatim
@@ -20,12 +24,14 @@ from triage.store.derived.verdicts import views
 from triage.store.forgetting.reports import was_forgotten
 from triage.store.records.reports import load_report, save_report
 from triage.store.records.reproducers import load_reproducer
+from triage.store.records.runs import append_run, register_environment
 from triage.store.service import requests
 from triage.store.service.notices import save_notice
 from triage.store.service.workers import record_error
-from triage.store.tables import reports
+from triage.store.tables import reports, transitions
 from triage.workflows.bugs.edit import Edit, edit_bug
 from triage.workflows.bugs.merging import unmerge_bug
+from triage.workflows.bugs.verdicts import conclude
 from triage.workflows.replies.drafting import draft_replies
 from triage.workflows.service.forgetting import forget, forget_expired, preview
 from triage.workflows.service.requests import request_add, request_rerun
@@ -118,6 +124,24 @@ def test_a_report_that_shares_its_bug_with_none_leaves_only_its_neutral_reproduc
     back_up(database_url, tmp_path / "backup.db", False, Progress())
     assert files_with(files_in(tmp_path, "*.db*"), "acme") == []
     assert draft_replies(database, [customer.bug]) == []
+
+
+def test_a_fix_of_the_reproducer_that_stays_keeps_its_place_in_the_history(sqlite):
+    customer = file_customer(sqlite, "acme")
+    with sqlite.write() as connection:
+        for each, (version, outcome), parent in product(
+            (customer.original, customer.small), {"2.3.2": Outcome.ERROR, "2.5.0": Outcome.PASS}.items(), "abcde"
+        ):
+            append_run(connection, each.id, register_environment(connection, place(version)), Result(outcome, parent))
+        conclude(connection, [customer.bug])
+        connection.execute(transitions.update(), {"created_at": datetime(2020, 1, 2, tzinfo=UTC)})
+
+    forget(sqlite, customer.report, "staff")
+
+    changes = [(at[:10], each) for at, each in bugs_in(sqlite)[customer.bug].transitions if each.kind != "status"]
+    assert [(day, each.value, each.reproducer_id) for day, each in changes] == [
+        ("2020-01-02", "fixed", customer.small.id)
+    ]
 
 
 @pytest.mark.parametrize("how", [{"small": None}, {"weights": TRAINED}])

@@ -273,7 +273,7 @@ verdicts = sa.Table(
     sa.Index("ix_verdicts_listing", "tracks", "only_hunted", "status", "bug_id"),
 )
 
-# Append-only.
+# Append-only, but for what `forget` takes out or hands over.
 transitions = sa.Table(
     "transitions",
     metadata,

@@ -66,6 +66,13 @@ def append_transitions(connection: Connection, bug_id: int, new: Sequence[Transi
         connection.execute(transitions.insert(), {"bug_id": bug_id, **transition._asdict()})
 
 
+def hand_over_changes(connection: Connection, bug_id: int, earlier: Sequence[str], now: Sequence[Transition]) -> None:
+    """Changes that were logged for those reproducers keep their dates, as changes of the one that replaces them."""
+    for each in now:
+        same = transitions.update().filter_by(bug_id=bug_id, value=each.value, place=each.place)
+        connection.execute(same.where(transitions.c.reproducer_id.in_(earlier)), {"reproducer_id": each.reproducer_id})
+
+
 def load_transitions(connection: Connection, bug_ids: Sequence[int]) -> dict[int, list[tuple[str, Transition]]]:
     """Each with its time, oldest first."""
     found = defaultdict(list)

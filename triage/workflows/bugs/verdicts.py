@@ -12,7 +12,7 @@ from triage.domain.reproducer import digest
 from triage.domain.runs import Outcome
 from triage.domain.status import Status
 from triage.domain.viewing import view_of
-from triage.domain.views import BugView, Transition
+from triage.domain.views import BugView, ReproducerView, Transition
 from triage.store.database import Database, batches
 from triage.store.derived import inbox, search
 from triage.store.derived.cells import MAX_SIGNATURE, cells, facets, replace_rows
@@ -112,6 +112,14 @@ def place_in_transition(place: Place) -> str:
     return f"{place.release}, {place.track}"
 
 
+def changes_of(reproducer: ReproducerView) -> list[Transition]:
+    return [
+        Transition("change", cell.change.kind, reproducer.id, place_in_transition(cell.place))
+        for cell in reproducer.history
+        if cell.change
+    ]
+
+
 def _news(bug: BugView, log: list[Transition]) -> list[Transition]:
     standing: dict[Transition, None] = {}
     for transition in log:
@@ -119,12 +127,7 @@ def _news(bug: BugView, log: list[Transition]) -> list[Transition]:
             standing[transition] = None
         elif transition.kind == "retraction":
             standing.pop(transition._replace(kind="change"), None)
-    now = [
-        Transition("change", cell.change.kind, original.id, place_in_transition(cell.place))
-        for original in bug.originals
-        for cell in original.history
-        if cell.change
-    ]
+    now = [change for original in bug.originals for change in changes_of(original)]
     news = [old._replace(kind="retraction") for old in standing if old not in now]
     news += [new for new in now if new not in standing]
     statuses = [transition.value for transition in log if transition.kind == "status"]

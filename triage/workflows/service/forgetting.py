@@ -12,9 +12,11 @@ from triage.domain.bug import Bug, Member, Role
 from triage.domain.filing import Entry
 from triage.domain.neutral import neutral
 from triage.domain.sharing import is_cut_down, quoting_nothing, title_for_anyone, values_kept
+from triage.domain.viewing import reproducer_view
 from triage.errors import InputError, TriageError
 from triage.messages import Message
 from triage.store.database import Database
+from triage.store.derived.verdicts import hand_over_changes
 from triage.store.forgetting import mentions, reports
 from triage.store.forgetting.sweeping import compact, sweep
 from triage.store.records import evidence
@@ -25,7 +27,7 @@ from triage.store.records.edits import set_fields
 from triage.store.records.known_problems import load_staff_entries
 from triage.store.records.merges import forget_likenesses
 from triage.store.records.reproducers import load_reproducer
-from triage.workflows.bugs.verdicts import conclude
+from triage.workflows.bugs.verdicts import changes_of, conclude
 
 
 @dataclass(frozen=True)
@@ -128,11 +130,21 @@ class _Plan:
             _set_boundary(connection, each)
         for bug in load_bugs(connection, roots):
             self._retitle(bug, own)
+            self._keep_dates(bug)
         for root in roots:
             reports.delete_empty_bugs(connection, root)
         record_action(connection, by, Action.FORGET, report_id=report.id)
         linked = [other for bug in self._bugs.values() for other in bug.linked]
         conclude(connection, [bug.id for bug in load_bugs(connection, sorted({*roots, *likened, *linked}))])
+
+    def _keep_dates(self, bug: Bug) -> None:
+        """What stays of a model takes its place, and its fix or regression is no news."""
+        before, staying = self._bugs[bug.id].originals, {each.reproducer_id for each in bug.originals}
+        gone = [each for each in before if each.reproducer_id not in staying]
+        for heir in bug.originals:
+            earlier = [each.reproducer_id for each in gone if each.minimized_id == heir.reproducer_id]
+            if earlier:
+                hand_over_changes(self._connection, bug.id, earlier, changes_of(reproducer_view(bug, heir)))
 
     def _retitle(self, bug: Bug, own: Sequence[int]) -> None:
         """A bug's first title is its report's, and the title of one that is split off holds that."""
