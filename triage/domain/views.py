@@ -1,6 +1,6 @@
 """A bug with everything decided: what is stored as its verdict, and all that commands, pages and replies present."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -164,12 +164,10 @@ class BugSummary:
     id: int
     title: Message
     verdict: Verdict
-    # Of every track on which the originals have said enough.
-    tracks: tuple[Verdict, ...]
     # Each product, with the versions that the reports of it name.
     reported_on: dict[str, tuple[str, ...]]
     claims: tuple[ClaimView, ...]
-    # The minimized ones first.
+    # The minimized ones first. A summary by itself has just the originals, without their verdicts and diagnoses.
     reproducers: tuple[ReproducerView, ...]
     workarounds: tuple[WorkaroundView, ...]
 
@@ -189,6 +187,8 @@ class BugSummary:
 
 @dataclass(frozen=True)
 class BugView(BugSummary):
+    # Of every track on which the originals have said enough.
+    tracks: tuple[Verdict, ...]
     reports: tuple[ReportView, ...]
     description: Message | None
     # What stands in the way of a reproducer. Empty once there is one.
@@ -213,7 +213,8 @@ class BugView(BugSummary):
 
     @property
     def summary(self) -> BugSummary:
-        return BugSummary(**{each.name: getattr(self, each.name) for each in fields(BugSummary)})
+        originals = tuple(replace(each, verdicts=(), diagnosis=None) for each in self.originals)
+        return BugSummary(self.id, self.title, self.verdict, self.reported_on, self.claims, originals, self.workarounds)
 
     def report(self, report_id: int) -> ReportView | None:
         return next((report for report in self.reports if report.id == report_id), None)

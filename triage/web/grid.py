@@ -9,7 +9,6 @@ from triage.domain.claims import Check
 from triage.domain.products import version_key
 from triage.domain.report import Claim, ClaimKind
 from triage.domain.runs import Track
-from triage.domain.status import Verdict
 from triage.domain.views import BugSummary, BugView, CellView, ReproducerView
 from triage.store.derived.listing import Position
 
@@ -23,8 +22,6 @@ class Grid:
     lines: list[tuple[ReproducerView, dict[Position, CellView]]]
     # By version. The version that a report is about counts as a claim that it fails there, and has no check.
     claims: dict[str, list[tuple[Claim, Check | None]]]
-    # The track's own, if its runs have said enough.
-    verdict: Verdict | None
 
 
 def grid_of(bug: BugSummary, track: Track, reproducers: Iterable[ReproducerView]) -> Grid:
@@ -32,8 +29,7 @@ def grid_of(bug: BugSummary, track: Track, reproducers: Iterable[ReproducerView]
         (each, {Position(c.place.version, c.place.driver): c for c in each.history if c.place.track == track})
         for each in reproducers
     ]
-    verdict = next((each for each in bug.tracks if each.track == track), None)
-    return Grid(bug, track, lines, _claims_by_version(bug, track.product), verdict)
+    return Grid(bug, track, lines, _claims_by_version(bug, track.product))
 
 
 def timelines_of(bug: BugView) -> list[tuple[Grid, list[Position]]]:
