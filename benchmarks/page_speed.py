@@ -67,7 +67,7 @@ def pages(bugs: int) -> dict[str, Callable[[random.Random], Call]]:
 
     def filters(chance: random.Random) -> dict[str, str]:
         every = {"status": "fixed", "operator": chance.choice(crowd.OPERATORS), "chip": "rk3588", "version": "2.1.0"}
-        return dict(chance.sample(list(every.items()), chance.randint(1, 4)))
+        return dict(chance.sample([*every.items(), ("needs", "answer")], chance.randint(1, 5)))
 
     chatter = "".join(f"D RKNN: [12:00:{line % 60:02}.000] {line} ConvRelu INT8 NPU\n" for line in range(5000))
     return {

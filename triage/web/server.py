@@ -10,6 +10,9 @@ from starlette.types import ASGIApp
 
 from triage.errors import InputError, TriageError
 
+# About one page's. With the commands' larger number, every tenth request would clear up after the nine before it.
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
+
 
 def listen(host: str, port: int) -> socket.socket:
     try:
@@ -42,5 +45,6 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     # A full collection would walk all that has been imported, and hold some request up for a tenth of a second.
     config.load()
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

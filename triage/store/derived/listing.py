@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Text, cast, func, intersect, select
 
 from triage.domain.drafts import DraftState
 from triage.domain.history import ChangeKind
@@ -164,8 +164,7 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     values = {"operator": wanted.operator, "chip": wanted.chip, "version": wanted.version, "track": track}
     among = [with_facet(kind, value) for kind, value in values.items() if value]
     among += [_needing(wanted.needs)] if wanted.needs else []
-    # As expressions, so that the rows are taken from one index and not looked up one by one.
-    bug_id, status = verdicts.c.bug_id + 0, verdicts.c.status + ""
-    conditions: list[ColumnElement[bool]] = [bug_id.in_(each) for each in among]
-    conditions += [status.in_(wanted.status)] if wanted.status else []
-    return conditions + ([status != Status.NOT_A_BUG] if wanted.faults_only else [])
+    # One set, against an expression, so that each part is read once from its index and no row is looked up by itself.
+    conditions: list[ColumnElement[bool]] = [(verdicts.c.bug_id + 0).in_(intersect(*among))] if among else []
+    conditions += [verdicts.c.status.in_(wanted.status)] if wanted.status else []
+    return conditions + ([verdicts.c.status != Status.NOT_A_BUG] if wanted.faults_only else [])
