@@ -71,7 +71,9 @@ def time_idle_pass(database: Database, desk: Desk, places: list[Place]) -> None:
         own = survey(connection, [], [], boards_only=False, offline=True).rerun_queues
     print(f"  idle pass over {len(places)} environments   {took:.2f} s")
     mark_as_done(list(own))
-    print(f"  all of `triage worker --once`    {seconds(lambda: desk.run('worker', '--once')):.2f} s")
+    one_pass = partial(desk.run, "worker", "--once")
+    print(f"  the first `triage worker --once`, which indexes the answered threads   {seconds(one_pass, 1):.0f} s")
+    print(f"  all of a later one   {seconds(one_pass, 3):.2f} s")
 
 
 def time_comparisons(database: Database, places: list[Place]) -> None:

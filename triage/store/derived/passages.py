@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from triage.domain.drafts import DraftState
 from triage.store.database import Row, batches
-from triage.store.records.drafts import FROM_A_PERSON, drafts
+from triage.store.records.drafts import FROM_A_PERSON, STATE_OF_A_FEW, drafts
 from triage.store.tables import filings, metadata, posts, reports
 
 passages = sa.Table(
@@ -59,7 +59,7 @@ def threads_to_index(connection: sa.Connection, model: str, among_newest: int | 
 
 
 def sent_replies(connection: sa.Connection, report_id: int) -> list[str]:
-    sent = sa.select(drafts.c.text).select_from(drafts.join(filings)).where(drafts.c.state == DraftState.POSTED)
+    sent = sa.select(drafts.c.text).select_from(drafts.join(filings)).where(STATE_OF_A_FEW == DraftState.POSTED)
     return list(connection.scalars(sent.where(filings.c.report_id == report_id).order_by(drafts.c.id)))
 
 

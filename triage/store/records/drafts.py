@@ -39,6 +39,8 @@ drafts = sa.Table(
 )
 
 FROM_A_PERSON = sa.and_(*(reports.c.key.not_like(f"{origin}:%") for origin in NOT_POSTED))
+# As an expression, or SQLite would go through all drafts in a state to find one report's or bug's.
+STATE_OF_A_FEW = drafts.c.state + ""
 
 _DRAFTS = sa.select(
     *(column for column in drafts.c if column.name != "filing_id"),
@@ -59,8 +61,10 @@ def list_drafts(
     connection: sa.Connection, states: Collection[str] = PENDING, bug_ids: Sequence[int] | None = None
 ) -> list[Draft]:
     """The newest first. No states stands for all."""
-    query = _DRAFTS.where(drafts.c.state.in_(states or list(DraftState))).order_by(drafts.c.id.desc())
-    return _load(connection, query if bug_ids is None else query.where(filings.c.bug_id.in_(bug_ids)))
+    query, states = _DRAFTS.order_by(drafts.c.id.desc()), states or list(DraftState)
+    if bug_ids is None:
+        return _load(connection, query.where(drafts.c.state.in_(states)))
+    return _load(connection, query.where(filings.c.bug_id.in_(bug_ids), STATE_OF_A_FEW.in_(states)))
 
 
 def drafts_in(connection: sa.Connection, report_key: str) -> list[Draft]:
@@ -99,7 +103,7 @@ def update_draft(connection: sa.Connection, draft_id: int, **fields: Any) -> Non
 
 def discard_undecided(connection: sa.Connection, report_id: int, by: str) -> list[Draft]:
     """Returns them as they were."""
-    undecided = _load(connection, _DRAFTS.where(filings.c.report_id == report_id, drafts.c.state == DraftState.DRAFT))
+    undecided = _load(connection, _DRAFTS.where(filings.c.report_id == report_id, STATE_OF_A_FEW == DraftState.DRAFT))
     for draft in undecided:
         decision = {"state": DraftState.DISCARDED, "decided_by": storable(by), "decided_at": now(connection)}
         update_draft(connection, draft.id, **decision)
