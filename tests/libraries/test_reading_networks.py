@@ -57,6 +57,7 @@ def test_the_libraries_are_needed_only_where_the_model_uses_them(code, found):
         ("https://huggingface.co/intfloat/e5-small-v2 fails", "from_pretrained('intfloat/e5-small-v2')"),
         ("MiniLM fails", "from_pretrained('sentence-transformers/all-MiniLM-L6-v2')"),
         ("RetinaFace with a MobileNet backbone fails", None),
+        ("It fails, see resnet_build.log", None),
         ("Robert was invited, and it fails", None),
     ],
 )

@@ -122,6 +122,9 @@ def test_the_real_message_is_the_one_that_was_masked(path):
         ("Global Average Pool is rejected", ("GlobalAveragePool",)),
         ("Where can I add a slice of the log? If not, Max will.", ()),
         ("the Where op and the Add算子", ("Where", "Add")),
+        ("Is matmul supported?", ("MatMul",)),
+        ("Does the matmul API take int4?", ()),
+        ("unsupported matmul dtype: RKNN_INT4_MM_INT4_TO_INT16", ()),
     ],
 )
 def test_operators_are_told_from_everyday_words(text, operators):
