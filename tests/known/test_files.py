@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.known import shipped_problems
 from triage.errors import InputError
-from triage.known.loading import parse_known_problem
+from triage.known.loading import decode_known_problem, parse_known_problem
 from triage.known.problem import Facts, Text
 from triage.known.recognition import Way, recognise
 from triage.known.wording import message_from
@@ -45,6 +45,7 @@ def entry(old="", new="", more=""):
         ('"https://vendor.example/faq"', "", "sources"),
         ("(?P<port>", "((?P<port>", "signs[0].line"),
         ("line = 'port", "line = '(?=a)port", "signs[0].line"),
+        ("line = 'port", "line = '(?&harbour)port", "(?&harbour) is none of board, "),
         ("line =", "unless =", "signs[0]"),
         ("line =", "question = true\nline =", "signs[0]"),
         ("Port {port}", "Port {number}", "cause.en"),
@@ -150,3 +151,9 @@ def in_markup(text, markup, **groups):
 )
 def test_neither_an_entrys_prose_nor_the_posts_words_become_markup(text, markup, written):
     assert in_markup(text, markup, port="b", odd="`{port}`<b>") == written
+
+
+@pytest.mark.parametrize(("said", "matches"), [("on my RK3568", True), ("在开发板上", True), ("on my laptop", False)])
+def test_a_named_phrase_stands_for_each_of_its_wordings(said, matches):
+    problem = decode_known_problem(ENTRY + "context = ['(?&board)']", "busy-port.toml")
+    assert bool(recognise([problem], f"port 80 is busy {said}", Facts())) == matches

@@ -18,6 +18,7 @@ _TOOLS = {
     "RKNN_LOG_LEVEL": r"RKNN_LOG_LEVEL",
     "adb devices": r"adb devices",
     "with its own model": r"download_model|官方|自带|\b(?:official|provided|stock)\b",
+    "Fix the input shape": r"input_shape_dict",
     "sudo`": r"\bsudo\b",
     "newest release": r"(?:latest|newest) (?:\w+ )?(?:version|release|toolkit)|最新(?:的?版|的? ?(?:rknn|tool))",
 }

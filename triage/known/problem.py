@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from triage.domain.products import version_key
 from triage.domain.report import ReportKind
+from triage.known.phrases import with_phrases
 
 ProductName = Literal["rknn-toolkit", "rknn-toolkit2"]
 FactName = Literal["version", "runtime", "driver", "chip"]
@@ -31,7 +32,8 @@ class Found(NamedTuple):
 class Pattern:
     """A regular expression that ignores case. RE2 runs it in linear time, whatever the pattern and the post."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, written: str) -> None:
+        source = with_phrases(written)
         try:
             self._compiled = re2.compile(f"(?m){source}", _PATTERN_OPTIONS)
         except re2.error as error:

@@ -11,6 +11,7 @@ from triage.domain.reproducer import digest
 from triage.errors import InputError
 from triage.known.checks import CheckOutcome
 from triage.known.loading import decode_known_problem, parse_known_problem, shipped_texts
+from triage.known.phrases import PHRASES
 from triage.known.problem import Facts, KnownProblem
 from triage.messages import Message
 from triage.store.database import Database, storable
@@ -80,7 +81,7 @@ def entries_digest(connection: Connection) -> str:
     """Changes whenever an answer could. It parses no entry, so it is cheap."""
     outcomes = {(row.digest, row.version): row.outcome for row in stored.load_checks(connection)}
     changes = [(row.id, row.text) for row in stored.load_staff_entries(connection)]
-    return digest(repr((shipped_texts(), changes, sorted(outcomes.items()))).encode())[:16]
+    return digest(repr((shipped_texts(), PHRASES, changes, sorted(outcomes.items()))).encode())[:16]
 
 
 def add_entry(database: Database, text: str, file_name: str, by: str) -> Entry:
