@@ -9,6 +9,7 @@ from triage.domain.bug import Role, Source
 from triage.domain.claims import check_claim
 from triage.domain.report import Claim, ClaimKind, Reported
 from triage.domain.runs import Outcome, Route, Run
+from triage.domain.schedule import shortfalls
 from triage.domain.signature import Signature
 from triage.domain.status import verdict_of
 from triage.domain.viewing import view_of
@@ -228,3 +229,20 @@ def test_every_change_rests_on_enough_runs_on_one_track(all_runs):
 @given(RUNS)
 def test_claims_never_move_the_status(all_runs):
     assert verdict_of(bug(member(all_runs))) == verdict_of(bug(member(all_runs), claims=CLAIMS))
+
+
+def stand_in_for_wrong_values(*groups):
+    stand_in = replace(member(*groups), stand_in=True)
+    return bug(stand_in, signatures=(SIGNATURES["mismatch"],)), stand_in
+
+
+def test_a_stand_ins_other_failure_is_told_only_of_the_releases_that_have_it():
+    theirs, _ = stand_in_for_wrong_values(runs("2.3.0", "timeout", 1), runs("2.3.2", "pass", 1))
+    assert str(verdict_of(theirs).summary).endswith("fails in another way on 2.3.0.")
+
+
+@pytest.mark.parametrize(("outcome", "is_repeated"), [("timeout", False), ("error", False), ("mismatch", True)])
+def test_only_a_stand_in_that_fails_as_reported_is_repeated(outcome, is_repeated):
+    theirs, stand_in = stand_in_for_wrong_values(runs("2.3.0", outcome, 1), runs("2.3.2", "pass", 1))
+    due = shortfalls(stand_in.history, [place("2.3.0"), place("2.3.2")], theirs.role_in_runs(stand_in), False)
+    assert len(due) == (2 if is_repeated else 0)

@@ -128,6 +128,11 @@ class Bug:
         """Whether it is a reproducer of this bug. A stand-in is none until it has failed as was reported."""
         return not member.stand_in or any(self.is_shown_by(member, track) for track in member.history.tracks)
 
+    def role_in_runs(self, member: Member) -> Role:
+        """A stand-in that shows something else is not worth repeats, unless the reported crash may be a rare one."""
+        is_beside_the_point = member.role is Role.ORIGINAL and not (self.counts(member) or self.reported_as_crash)
+        return Role.CONTROL if is_beside_the_point else member.role
+
     def failing_cells(self, member: Member) -> list[Cell]:
         """Those of the member's failures that are this bug's."""
         shown_on = {track for track in member.history.tracks if self.is_shown_by(member, track)}

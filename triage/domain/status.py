@@ -84,8 +84,10 @@ def _verdict_of_member(member: Member, track: Track, bug: Bug) -> Verdict | None
     verdict = verdict_on(member.history, track, bug.reported_as_crash)
     if verdict is None or bug.is_shown_by(member, track):
         return verdict
-    code = "verdict.stand-in-passes" if verdict.status is Status.NOT_REPRODUCED else "verdict.stand-in-fails-otherwise"
-    return Verdict(Status.NOT_REPRODUCED, Message(code, versions=_releases(member.history.telling(track))), track)
+    cells = member.history.telling(track)
+    failing = [cell for cell in cells if cell.outcome.fails]
+    code = "verdict.stand-in-fails-otherwise" if failing else "verdict.stand-in-passes"
+    return Verdict(Status.NOT_REPRODUCED, Message(code, versions=_releases(failing or cells)), track)
 
 
 def verdict_on(history: History, track: Track, reported_as_crash: bool = False) -> Verdict | None:

@@ -43,7 +43,7 @@ _OF_THE_C_API = re.compile(
     r"\brknn_(?:create_mem|destroy|set_|inputs_set|outputs_|query|dup_|register_|matmul)", _FLAGS
 )
 _LINKED_MODEL = re.compile(r"https?://\S+\.(?:py|onnx|pth?|tflite)\b", _FLAGS)
-_OTHER_FORMAT = re.compile(r"tflite|caffe|darknet|\.pb\b", _FLAGS)
+OTHER_FORMAT = re.compile(r"load_tensorflow|tflite|caffe|darknet|\.pb\b", _FLAGS)
 _NEED_A_MODEL = (ReportKind.BUG, ReportKind.ACCURACY, ReportKind.PERFORMANCE)
 _NEED_NOTHING = (ReportKind.QUESTION, ReportKind.FEATURE_REQUEST, ReportKind.OTHER)
 
@@ -73,7 +73,7 @@ def what_to_ask(reading: Reading, problems: Sequence[Message], unfetched: Sequen
 
 def is_of_another_format(prose: str) -> bool:
     """The poster has a model file that is not ONNX, and cannot be expected to export one."""
-    return bool(_OTHER_FORMAT.search(prose)) and "onnx" not in prose.lower()
+    return bool(OTHER_FORMAT.search(prose)) and "onnx" not in prose.lower()
 
 
 def _for_the_file(file: Unfetched) -> Message:

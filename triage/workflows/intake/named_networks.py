@@ -9,6 +9,7 @@ from triage.domain.runs import Route, RunnerKind
 from triage.domain.signature import MISMATCH
 from triage.errors import ModelError
 from triage.messages import Message
+from triage.reading.asks import OTHER_FORMAT
 from triage.reading.code.candidates import Candidate, speaks_of_the_pytorch_route
 from triage.reading.code.networks import Network, named_network
 from triage.reading.prose.facts import ON_THE_SIMULATOR
@@ -19,8 +20,6 @@ from triage.workflows.workspace import Workspace
 
 # Raised by an installation or a script, whatever the model.
 _NOT_THE_MODELS = ("ImportError", "ModuleNotFoundError", "FileNotFoundError", "PermissionError", "SyntaxError")
-# Its graph is another framework's, and goes through another loader.
-_OF_ANOTHER_FRAMEWORK = re.compile(r"load_tensorflow|tflite|caffe|darknet|\.pb\b", re.ASCII)
 # A word in a file's name is a part of the model, or its ancestor, as often as the model.
 _FILE_NAME = re.compile(r"\b\w+_\w+_[\w-]+\.(?:rknn|onnx)\b", re.ASCII)
 
@@ -30,7 +29,8 @@ def network_worth_building(reading: Reading, opening: str) -> Network | None:
     could_show = any(
         each.kind not in _NOT_THE_MODELS and each.stage != "config" for each in reading.reported.signatures
     )
-    if not could_show or _OF_ANOTHER_FRAMEWORK.search(opening):
+    # Another framework's graph goes through another loader.
+    if not could_show or OTHER_FORMAT.search(opening):
         return None
     return named_network(_FILE_NAME.sub("", opening), reading.shapes)
 

@@ -213,7 +213,7 @@ class Campaign:
                 return
             append_run(connection, reproducer_id, self._environment_ids[environment], result)
         is_first = all(run.environment != environment for run in subject.runs)
-        if is_first and self._tells_first_runs and subject.role is Role.ORIGINAL:
+        if is_first and self._tells_first_runs and subject.member.role is Role.ORIGINAL:
             self._workspace.progress.note(_first_result(subject, environment, result))
         subject.runs.append(result.as_run(environment))
         self.runs_made += 1
@@ -255,7 +255,7 @@ def _subjects_of(bugs: list[Bug]) -> dict[str, _Subject]:
     for bug in bugs:
         for member in bug.members:
             subject = subjects.setdefault(member.reproducer_id, _Subject(member.history.runs, bug.id, member))
-            subject.role = min(subject.role, member.role, key=list(Role).index)
+            subject.role = min(subject.role, bug.role_in_runs(member), key=list(Role).index)
             subject.reported_as_crash |= bug.reported_as_crash
             subject.chips |= {reported.chip for reported in bug.reported if reported.chip}
     return subjects

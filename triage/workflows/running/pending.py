@@ -34,7 +34,7 @@ def lacks_runs(bug: Bug, runners: Sequence[Runner]) -> bool:
     chips = {reported.chip for reported in bug.reported if reported.chip}
     offered = [runner.environments(chips) for runner in runners]
     places = [place for each in offered for place in each]
-    lacking = (shortfalls(member.history, places, member.role, bug.reported_as_crash) for member in bug.members)
+    lacking = (shortfalls(each.history, places, bug.role_in_runs(each), bug.reported_as_crash) for each in bug.members)
     # A board that is out has no environment to ask about.
     return not all(offered) or (bool(places) and any(lacking))
 
