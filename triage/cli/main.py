@@ -12,7 +12,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # For this long after a signal, further ones leave the tidying up alone.
 _PATIENCE_SECONDS = 3
 # Imports make many objects and no garbage. At Python's 700, searching them takes a tenth of a quick command's time.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Interruption:
@@ -59,7 +59,7 @@ def _die_of(number: int) -> None:
 
 def main() -> None:
     interruption = _Interruption()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         # Not at the top: Ctrl-C may come during the imports.
         from triage.cli.app import run
