@@ -70,6 +70,11 @@ from triage.reading.prose.versions import mentions_in
         ("之前听同事说 2.2.0 有问题", ""),
         ("Feed it NHWC. That fixed it for me on 2.3.0.", ""),
         ("2.5.0 下报 Invalid rank", "fails 2.5.0"),
+        ("Tell me how to fix this and get it running fine with 2.3.2.", ""),
+        ("I want to solve the crash on 2.3.2.", "fails 2.3.2"),
+        ("想解决 2.3.2 上的报错", "fails 2.3.2"),
+        ("The official demo works on 2.3.0.", ""),
+        ("2.3.0 安装成功", ""),
     ],
 )
 def test_what_a_reply_claims(words, expected):

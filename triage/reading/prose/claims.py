@@ -49,6 +49,11 @@ _REQUESTED = re.compile(
     rf"|(?:{_FIX})了?[没沒]有?\W*$",
     _FLAGS,
 )
+_STILL_TO_FIX = re.compile(
+    r"(?:\b(?:how (?:to|(?:can|do|should) (?:I|we))|(?:need|want|trying|help(?: me)?|way|order) to) (?:\w+ly )?"
+    rf"|(?:如何|怎[么样]|想要?)(?:才能|去)?)(?:{_FIX})",
+    _FLAGS,
+)
 _GOING_BACK = re.compile(
     r"降[级級到回]|[回退]退|退回|[换換]回|\b(?:downgrad|revert|roll\w* back|(?:go\w*|went) back)", _FLAGS
 )
@@ -110,7 +115,9 @@ _LEADS_TO_A_VERSION = re.compile(r"\b(?:on|in|with|under) v?$", _FLAGS)
 _ANOTHER_VERSION = re.compile(r"升[级級]|更新|新版|最新|现在|\b(?:upgrad|updat|latest|newe|now\b|since\b)", _FLAGS)
 # What works in such a clause is not the thing reported.
 _SOMETHING_ELSE = re.compile(
-    r"不量化|模[拟擬]器|仿真|onnx ?runtime|\b(?:simulator|fp16|float16|without quanti\w+|unquanti\w+|load_\w+)\b",
+    r"不量化|模[拟擬]器|仿真|onnx ?runtime|\b(?:simulator|fp16|float16|without quanti\w+|unquanti\w+|load_\w+)\b"
+    r"|成功安装|安装(?:成功|正常)|install(?:s|ed) (?:fine|ok|success)"
+    r"|(?:提供的|自带的?|官方的?|provided |official |bundled )(?:examples?|demos?|例程|示例)",
     _FLAGS,
 )
 _LISTED = re.compile(r"(?:[\s,/、~和与及或跟v-]|\b(?:and|or|on|in|with)\b|版本?)*", _FLAGS)
@@ -332,6 +339,8 @@ def _kind_of(clause: str) -> ClaimKind | None:
     if _FIXED_THERE.search(clause) or _OTHER_MODELS.search(clause):
         return None
     clause = _CANNOT_MOVE.sub(" ", clause)
+    if _STILL_TO_FIX.search(clause):
+        return ClaimKind.FAILS if says_it_fails(clause) else None
     if _NOT_FIXED.search(clause):
         return None if _FUTURE.search(clause) else ClaimKind.FAILS
     if _IN_VAIN.search(clause):
