@@ -86,3 +86,14 @@ def test_every_ordinary_form_runs_and_holds_its_operator(desk):
     with desk.workspace() as workspace:
         for op in ordinary_forms():
             assert op in ordinary_case(workspace, op).reproducer.ops
+
+
+def test_a_fallback_line_with_its_sizes_is_not_asked_for_them(shared_workspace):
+    line = "W RKNN: [09:00:00.000] Softmax will fallback to CPU, because width(9000) is over the limit"
+    said = answer(shared_workspace, f"It converts, but it is slow.\n{line}")
+    assert "If that line names a limit" in said and "input shape and attributes" not in said
+
+
+def test_a_layer_that_is_on_the_npu_for_us_and_not_for_the_poster_gets_a_way_to_find_out_why(shared_workspace):
+    said = answer(shared_workspace, "My model is slow: its Softmax runs on the CPU.")
+    assert "placed on the NPU" in said and "which may give the reason" in said

@@ -1,5 +1,6 @@
 """Answers "is it supported?" and "why is it slow?" by measuring."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -24,6 +25,9 @@ from triage.workflows.workspace import Workspace
 
 # More would make neither a quick answer nor a short one.
 _MAX_NAMES = 3
+
+# In a compiler's line, such as "height(256) * width(2560)".
+_SIZES = re.compile(r"[(\[]\d")
 
 name = "support"
 
@@ -141,13 +145,17 @@ def _slow_by_its_log(workspace: Workspace, inquiry: Inquiry, runners: Sequence[R
     table = _measured(workspace, reading, names, runners)
     sentences += _about_operators(table, reading)
     on_npu = [each.environment for supports in table.values() for each in supports if each.fate is Fate.NPU]
+    if on_npu and not (lines or on_cpu):
+        sentences.append(Finding(Part.REMEDY, CustomerMessage("support.find-the-reason"), Basis.KNOWN))
+    if lines:
+        sentences.append(Finding(Part.REMEDY, CustomerMessage("support.meet-the-limit"), Basis.KNOWN))
     if on_npu and not reading.reported.version:
         newest = max(on_npu, key=lambda each: each.position).version
         sentences.append(Finding(Part.REMEDY, CustomerMessage("support.try-current", version=newest), Basis.KNOWN))
     if not sentences:
         return None
     sentences += [ONLY_A_BOARD] if table else []
-    sentences += map(_ask_for_shape, () if reading.shapes else names[:_MAX_NAMES])
+    sentences += map(_ask_for_shape, () if reading.shapes or any(map(_SIZES.search, lines)) else names[:_MAX_NAMES])
     return Contribution(tuple(dict.fromkeys(sentences)), settles=True)
 
 
