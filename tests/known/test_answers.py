@@ -221,6 +221,7 @@ def test_the_log_is_asked_for_once(workspace):
         ("The conversion crashes", "onnxsim", "Please send us"),
         ("The conversion crashes\nI have run onnxsim on it.", "optimization_level", "onnxsim"),
         ("The conversion of my tflite model crashes", "optimization_level", "onnx"),
+        ("yolov8 gives wrong results\nThe official model works fine.", "Python demo", "own model fails too"),
     ],
 )
 def test_first_aid_leaves_out_what_the_poster_has_done_or_cannot_do(workspace, post, kept, left_out):
@@ -273,3 +274,8 @@ def test_no_probe_stands_in_for_an_error_that_we_have_not_seen(workspace, beside
 def test_first_aid_links_no_manual_of_the_other_product(workspace, release, is_linked):
     _, reply = answered(workspace, f"Error when converting my model\n\nI use {release}.")
     assert "fixed sizes" in reply.text and ("RKNNToolKit2" in reply.text) == is_linked
+
+
+def test_a_wish_gets_no_first_aid(workspace):
+    _, draft = answered(workspace, "Please add an example for a lane detector\nMy own attempt to convert one fails.")
+    assert "pass your request" in draft.text and "usual" not in draft.text

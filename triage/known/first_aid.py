@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from triage.known.phrases import PHRASES
 from triage.known.problem import Steps
 from triage.known.recognition import Recognised, own_words
 
@@ -19,6 +20,7 @@ _TOOLS = {
     "adb devices": r"adb devices",
     "with its own model": r"download_model|官方|自带|\b(?:official|provided|stock)\b",
     "Fix the input shape": r"input_shape_dict",
+    "model zoo's own model fails": PHRASES["sample-works"],
     "sudo`": r"\bsudo\b",
     "newest release": r"(?:latest|newest) (?:\w+ )?(?:version|release|toolkit)|最新(?:的?版|的? ?(?:rknn|tool))",
 }

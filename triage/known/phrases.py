@@ -28,15 +28,26 @@ PHRASES = {
         r"|not (correct|right|match\w*|the same)|all (zeros?|0|the same))\b"
         rf"|\b({_BAD}|different|strange|weird) (\w+ ){{0,2}}({_RESULTS})"
         rf"|(结果|输出|精度|效果|置信度|准确率|检测框).{{0,14}}({_UNLIKE}|错误|有问题|不准|很差|较差|变差|很低|偏低|下降|降低"
-        r"|损失|差别|偏差|全部?[是为都]{0,2} ?(0|零|nan|-?1|一样|相同|空|黑)|都一样)|误差.{0,3}大|掉点"
+        r"|损失|差别|偏差|全部?[是为都]{0,2} ?(0|零|nan|-?1|一样|相同|空|黑)|都一样)"
+        r"|类别.{0,8}(不对|错误|有区别)|误差.{0,3}大|掉点"
     ),
     "no-detections": (
         r"no (detections?|boxes|objects?|results?)|detects? nothing|(not|n.t) detect"
         r"|(检测|识别)不(到|出)|没有?(检测|识别)(到|出|框|结果)|无(检测)?(框|结果)|框都没|没有框|不出框"
+        r"|(不|无法)出结果|无结果"
     ),
     "slow": (
         r"slow|too long|long time|time.consuming|takes? .{0,12}(long|\d+ ?m?s)|low fps"
         r"|慢|耗时|时间.{0,3}[长久]|帧率.{0,3}低"
+    ),
+    "own-model": (
+        r"\b(my own|own|custom|self.?trained|fine.?tuned|retrained)\b|\b(I|we) trained"
+        r"|自己|自训练|自定义(数据|模型|训练)|我.{0,12}训练|训练了"
+    ),
+    "sample-works": (
+        r"(official|provided|stock|sample|example|zoo|demo|sdk)\S* (\S+ ){0,3}"
+        r"(works|runs|is) (fine|well|ok|correct|right)"
+        r"|(官方|自带|提供|示例|demo|sdk)[^，,。]{0,30}(正常|正确|没有?问题)"
     ),
     "how-to": r"how (to|(do|can|could|should|would) (i|we|you|one))\b|如何|怎么|怎样",
 }

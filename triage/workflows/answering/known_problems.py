@@ -51,6 +51,8 @@ def answer(workspace: Workspace, inquiry: Inquiry, runners: Sequence[Runner]) ->
     proposed = (each for each in reading.facts if each.name == "known_problem" and each.value in entries)
     if all(each.problem.first_aid for each in matches):
         matches[:0] = filter(None, (by_example(entries[each.value].problem, each.quote, facts) for each in proposed))
+    if reading.kind is ReportKind.FEATURE_REQUEST:
+        matches = [each for each in matches if not each.problem.first_aid]
     takes_onnx = not is_of_another_format(reading.prose)
     matches = [narrowed for each in matches if (narrowed := with_useful_steps(each, text, takes_onnx))]
     if not matches:
