@@ -110,3 +110,15 @@ def test_printed_tensors_may_be_abridged():
 @given(st.text("[], .0123e-+naif…\n", max_size=80), st.text("[], .0123e-+naif…\n", max_size=80))
 def test_no_printed_text_makes_it_raise(first, second):
     assert isinstance(explained_in(f"torch: [[{first}\nrknn: [[{second}"), list)
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        "From ONNX:\nlogits [1, 2] are [0.5 1.5]\n\nFrom RKNN:\nlogits [1, 2] are [2.5 0.25]",
+        "rknn was given [1, 2], and onnx says [0.5 1.5]\nrknn says [2.5 0.25]",
+    ],
+)
+def test_a_printed_tensor_is_known_by_the_nearest_words_that_tell(post):
+    [(wanted, got)] = output_pairs(post)
+    assert (wanted.values.tolist(), got.values.tolist()) == ([0.5, 1.5], [2.5, 0.25])

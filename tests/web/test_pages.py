@@ -257,6 +257,14 @@ def test_a_page_of_a_comparison_is_that_part_of_the_whole(crowds):
     assert len(fixed) > 5 and part == replace(whole, rows=fixed[2:5], **cut_short)
 
 
+def test_the_matrix_puts_the_newest_first_whichever_other_tracks_they_are_on(database, site):
+    also_on_a_board = {"2.3.0": "error", place("2.3.0", "1.0"): "error"}
+    bugs = [file_bug(database, f"Bug {n}", also_on_a_board if n % 2 else {"2.3.0": "error"}) for n in range(4)]
+    matrix = site.get("/bugs")
+    assert bugs_linked(matrix.text) == bugs[::-1]
+    assert texts(matrix, ".tabs .count") == ["4", "2"]
+
+
 def test_the_matrix_is_paged_and_keeps_its_filters(crowds):
     with serving(crowds[60]) as site:
         first = site.get("/bugs?chip=rk3588")

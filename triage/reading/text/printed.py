@@ -14,7 +14,7 @@ _START = re.compile(r"(?<![\w\[\])])\[(?=\s{0,20}[\[\d.+-])")
 _TOKEN = re.compile(r"[\s,]{0,200}(\[|\]|\.\.\.|…|[-+]?(?:\d{1,20}\.?\d{0,30}(?:e[-+]?\d{1,3})?|nan|inf))")
 _MAX_RANK = 6
 _MAX_TENSORS = 200
-_LEAD_IN = 120
+_LEAD_IN, _PARTS_OF_A_LEAD_IN = 120, 3
 _ROLES = {
     "input": re.compile(r"input|输入|輸入", re.IGNORECASE),
     "expected": re.compile(
@@ -38,12 +38,14 @@ class Printed:
 
 def printed_tensors(text: str) -> list[Printed]:
     found: list[Printed] = []
-    covered = 0
+    covered = described = 0
     for start in _START.finditer(text):
         if start.start() < covered or len(found) >= _MAX_TENSORS:
             continue
-        lead_in = text[max(covered, start.start() - _LEAD_IN) : start.start()]
+        lead_in = text[max(described, start.start() - _LEAD_IN) : start.start()]
         values, abridged, cut_off, covered = _read(text, start.start())
+        # A shape is part of what introduces a tensor.
+        described = described if values is not None and _is_whole_and_short(values) else covered
         if values is not None:
             found.append(Printed(start.start(), values, _role(lead_in), abridged, cut_off))
     return found
@@ -67,10 +69,13 @@ def _is_whole_and_short(values: Array) -> bool:
 
 
 def _role(lead_in: str) -> str | None:
-    lines = [
-        line for line in lead_in.split("\n") if re.search(r"[^\W\d]", line.replace("tensor", "").replace("array", ""))
-    ]
-    line = lines[-1] if lines else ""
+    """By the nearest words that tell. A heading may stand above a line such as "output [1, 5]:"."""
+    parts = re.split(r"\n|\[[\d, ]+\]", lead_in.replace("tensor", "").replace("array", ""))
+    worded = [part for part in parts if re.search(r"[^\W\d]", part)]
+    return next(filter(None, map(_role_in, reversed(worded[-_PARTS_OF_A_LEAD_IN:]))), None)
+
+
+def _role_in(line: str) -> str | None:
     if _ROLES["input"].search(line) and not re.search(r"output|result|输出|結果|结果", line, re.IGNORECASE):
         return "input"
     # "onnx -> rknn" is the toolkit's output.
