@@ -28,6 +28,19 @@ def test_bugs_that_all_look_alike_are_each_loaded_once(desk, monkeypatch):
     assert loads == Counter(ids)
 
 
+def test_only_a_bug_that_has_changed_is_compared_again(desk, monkeypatch):
+    asked, real = [], merges.neighbours
+    monkeypatch.setattr(merges, "neighbours", lambda *given: asked.append(given[1]) or real(*given))
+    with desk.workspace() as workspace:
+        bugs = [Written(workspace.database, number).ran("2.3.0", "mismatch", 1) for number in (1, 2, 3)]
+        for _ in range(2):
+            asked.clear()
+            with workspace.database.write() as connection:
+                conclude(connection, [bug.id for bug in bugs])
+            bugs[1].ran("2.3.2", "mismatch", 1)
+    assert asked == [2]
+
+
 def test_suggestions_stay_put_among_more_lookalikes_than_are_compared(desk, monkeypatch):
     monkeypatch.setattr(merges, "_MAX_NEIGHBOURS", 2)
     with desk.workspace() as workspace:
@@ -40,6 +53,7 @@ def test_suggestions_stay_put_among_more_lookalikes_than_are_compared(desk, monk
 
         found = similar_after([bug.id for bug in bugs])
         assert (found[1], found[6]) == ([2, 3, 4, 5, 6], [1, 2])
+        bugs[0].ran("2.5.0", "pass", 1)
         assert similar_after([1]) == found
         # A new build supersedes the failure, and with it what the first bug had in common with the others.
         bugs[0].ran(replace(place("2.3.0"), build="1" * 64, built_at=2e9), "pass", 1)

@@ -6,6 +6,7 @@ from itertools import product
 from triage.domain.bug import Bug, Member, Role
 from triage.domain.operators import onnx_name
 from triage.domain.pictures import outline
+from triage.domain.reproducer import digest
 from triage.domain.runs import Environment
 from triage.domain.signature import Signature
 from triage.messages import Message
@@ -35,6 +36,15 @@ class Traits:
     def operators(self, signature: Signature) -> set[str]:
         """Those that the failure names, or else those of the smallest models."""
         return {onnx_name(op) or op for op in signature.ops or self._small_ops}
+
+    @property
+    def stamp(self) -> str:
+        """Changes with anything that a likeness goes by."""
+        models = [(m.reproducer_id, m.role, m.stand_in, _has_failed(m)) for m in self.models]
+        failures = [(name, repr(each), each.line, each.is_pictured) for name, each in self.signatures]
+        outcomes = sorted((repr(each), fails) for each, fails in self.fails_in.items())
+        sets = [sorted(each) for each in (self.products, self.reports, self.culprits)]
+        return digest(ascii((self.bug.not_a_bug, self.bug.merged, models, failures, outcomes, sets)).encode())
 
     def fingerprints(self) -> set[str]:
         """Two bugs can be alike only if they share one of these, which makes them a cheap index."""

@@ -56,13 +56,18 @@ def unmerge(connection: Connection, bug_id: int) -> int:
     return root
 
 
+def save_fingerprints(connection: Connection, bug_id: int, keys: Collection[str], stamp: str) -> bool:
+    """False if it had just these, with that stamp."""
+    fresh = {*keys, f"stamp:{stamp}"}
+    if fresh == set(connection.scalars(select(fingerprints.c.key).where(fingerprints.c.bug_id == bug_id))):
+        return False
+    connection.execute(fingerprints.delete().where(fingerprints.c.bug_id == bug_id))
+    connection.execute(fingerprints.insert(), [{"key": key, "bug_id": bug_id} for key in fresh])
+    return True
+
+
 def neighbours(connection: Connection, bug_id: int, keys: Collection[str]) -> list[int]:
-    """Stores the bug's fingerprints, and returns the other bugs that share one and were not parted from it."""
-    stored = set(connection.scalars(select(fingerprints.c.key).where(fingerprints.c.bug_id == bug_id)))
-    if stored != set(keys):
-        connection.execute(fingerprints.delete().where(fingerprints.c.bug_id == bug_id))
-        for key in keys:
-            connection.execute(fingerprints.insert(), {"key": key, "bug_id": bug_id})
+    """The other bugs that share a fingerprint, and were not parted from it."""
     others = select(fingerprints.c.bug_id).where(fingerprints.c.bug_id != bug_id).order_by(fingerprints.c.bug_id)
     found = {
         other

@@ -42,6 +42,9 @@ class _Known:
 def _compare(connection: Connection, own: Traits, known: _Known) -> set[int]:
     """Returns the bugs of which something has changed."""
     bug, keys, reasons = own.bug, own.fingerprints(), {}
+    # A pair is compared when either of the two changes.
+    if not merges.save_fingerprints(connection, bug.id, keys, own.stamp):
+        return set()
     neighbours = merges.neighbours(connection, bug.id, keys)
     for other in known.of(neighbours):
         found = likeness(own, other)
