@@ -97,3 +97,9 @@ def test_a_fallback_line_with_its_sizes_is_not_asked_for_them(shared_workspace):
 def test_a_layer_that_is_on_the_npu_for_us_and_not_for_the_poster_gets_a_way_to_find_out_why(shared_workspace):
     said = answer(shared_workspace, "My model is slow: its Softmax runs on the CPU.")
     assert "placed on the NPU" in said and "which may give the reason" in said
+
+
+def test_an_operator_is_placed_by_its_ordinary_use_and_not_by_onnxs_tiny_cases(shared_workspace):
+    assert "Pow converts on rknn-toolkit2 2.3.0, 2.3.2, and is placed on the NPU" in answer(
+        shared_workspace, "Is the Pow operator supported?"
+    )
