@@ -123,6 +123,7 @@ def test_the_real_message_is_the_one_that_was_masked(path):
         ("Where can I add a slice of the log? If not, Max will.", ()),
         ("the Where op and the Add算子", ("Where", "Add")),
         ("Is matmul supported?", ("MatMul",)),
+        ("The matmul example crashes", ()),
         ("Does the matmul API take int4?", ()),
         ("unsupported matmul dtype: RKNN_INT4_MM_INT4_TO_INT16", ()),
     ],

@@ -103,6 +103,9 @@ def test_what_a_reply_claims(words, expected):
         ("Transfer version 2.1.0", ""),
         ("torch==2.2.0+cpu, numpy 1.26.4", ""),
         ("it takes 2.3 ms", ""),
+        ("I have updated my `pytorch` to `1.7.1`", ""),
+        ("把 onnx 降到 1.6.0", ""),
+        ("I moved the model to 2.3.2", "2.3.2"),
     ],
 )
 def test_how_versions_are_written(words, versions):

@@ -212,3 +212,7 @@ def test_a_layers_name_in_a_warning_does_not_blame_its_operator_for_a_crash():
 def test_a_bare_layer_with_keras_arguments_is_keras():
     code = "```\nm = Sequential()\nm.add(GRU(8, return_sequences=True, input_shape=(4, 3)))\n```"
     assert [each.snippet.framework for each in reading_of(f"It fails.\n{code}").candidates] == ["tensorflow"]
+
+
+def test_a_crash_in_the_matmul_api_blames_no_operator():
+    assert reading_of("rknn_matmul_run segfaults\n\nMatMul M=8, K=32, N=16").reported.operators == ()

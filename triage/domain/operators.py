@@ -45,7 +45,9 @@ _OTHER_NAMES = {
 }
 _ONLY_IN_CODE = ("select", "embedding", "linear", "cat", "convolution")
 # The runtime's own matrix product, which takes no model.
-_MATMUL_API = re.compile(r"rknn_matmul|matmul.?api|矩阵乘法? ?(?:api|接口)|RKNN_[A-Z0-9]{1,9}_MM_", re.IGNORECASE)
+_MATMUL_API = re.compile(
+    r"rknn_matmul|matmul.?(?:api|demo|example)|RKNN_[A-Z0-9]{1,9}_MM_|矩阵乘法? ?(?:api|接口|demo)", re.IGNORECASE
+)
 # Operators of other frameworks, which only the words around them give away.
 _UNSUPPORTED = re.compile(
     r"(?:不支持的?(?:算子|操作|op)|[Uu]nsupported (?:op|operator|layer))\W{1,3}([A-Z]\w{2,60})", re.ASCII
@@ -80,8 +82,12 @@ def operators_spoken_of(text: str) -> tuple[str, ...]:
         is_plain = op in _PLAIN_WORDS or word in _EVERYDAY or word.lower() in _ONLY_IN_CODE
         if op and word not in _NEVER_IN_LOWER_CASE and (not is_plain or _is_marked(match)):
             found.append((match.start(), op))
-    not_meant = "MatMul" if _MATMUL_API.search(text) else None
-    return tuple(dict.fromkeys(op for position, op in sorted(found) if position >= 0 and op != not_meant))
+    return meant_in([op for position, op in sorted(found) if position >= 0], text)
+
+
+def meant_in(operators: list[str], text: str) -> tuple[str, ...]:
+    """Each once, and without a word that stands for something else in that text."""
+    return tuple(op for op in dict.fromkeys(operators) if op != "MatMul" or not _MATMUL_API.search(text))
 
 
 def _is_marked(match: re.Match[str]) -> bool:

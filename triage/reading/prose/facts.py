@@ -40,7 +40,7 @@ _LOG_SIGNS = {
     ),
 }
 _SECOND_BY_NAME = re.compile(r"tool[-_ ]?kit[-_ ]?(?:lite[-_ ]?)?2|rk35[68]x|rknpu2", _FLAGS)
-_FIRST_BY_ARGUMENT = re.compile(r"channel_mean_value|pre_compile|dynamic_fixed_point")
+_FIRST_BY_ARGUMENT = re.compile(r"channel_mean_value|reorder_channel|pre_compile|dynamic_fixed_point")
 _ON_A_BOARD = re.compile(
     r"板子|板端|板上|[开開][发發]板|[连連]板|真机|实机|设备上|\bnpu ?上|"
     r"\bon (?:the |my |a |our )?(?:\w+ )?(?:board|device|npu|hardware)\b|"

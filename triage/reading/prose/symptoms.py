@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from triage.domain.logs import Failure
-from triage.domain.operators import operators_spoken_of
+from triage.domain.operators import meant_in, operators_spoken_of
 from triage.domain.report import Aside
 from triage.domain.signature import CRASH, MISMATCH, REFUSED, TIMEOUT, Signature
 from triage.reading.prose.wording import (
@@ -96,7 +96,7 @@ def troubled_operators(title: str, failures: Sequence[Failure], prose: str) -> t
     # A layer's name in a warning, such as "head.conv.weight", says nothing of where a later crash is.
     words = (_LAYER_NAME.sub(" ", text) if failures else text for text in sentences_of(prose)[:_MAX_SENTENCES])
     named = named or [op for text in words for op in operators_spoken_of(text)]
-    return tuple(dict.fromkeys(named))[:_MAX_OPERATORS]
+    return meant_in(named, f"{title}\n{prose}")[:_MAX_OPERATORS]
 
 
 def asides_in(words: str) -> tuple[Aside, ...]:

@@ -17,12 +17,15 @@ _NAMED = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _BARE = re.compile(rf"(?<![A-Za-z0-9_./+-])(?P<v>v)?{_NUMBER}", re.IGNORECASE | re.ASCII)
-_OF_SOMETHING_ELSE = re.compile(
+_SOMETHING_ELSE = (
     r"(?:python|torch\w*|onnx[\w-]*|tensorflow[\w-]*|\btf|keras|numpy|opencv[\w-]*|protobuf|ubuntu|debian|android|"
     r"cuda|gcc|driver|drv|api|驱动|驅動|rknpu2?|librknn\w*|rknn_server|runtime|model|transfer|opset|paddle\w*|"
-    rf"ultralytics|yolo\w*|scale\w*|kernel|固件|firmware|transformers|timm|mxnet|caffe|scipy|"
-    r"loss|mean|std|eps|error of|diff\w*|cosine|误差|相似度|pip|conda|gradle|ndk|sdk|mmcv|server"
-    rf"|compiler){_FILLER}{{0,30}}$",
+    r"ultralytics|yolo\w*|scale\w*|kernel|固件|firmware|transformers|timm|mxnet|caffe|scipy|"
+    r"loss|mean|std|eps|error of|diff\w*|cosine|误差|相似度|pip|conda|gradle|ndk|sdk|mmcv|server|compiler)"
+)
+_OF_SOMETHING_ELSE = re.compile(
+    rf"(?:{_SOMETHING_ELSE}(?:`? ?(?:版本)?(?:升级?|更新|降级?|换)[到至成为])?"
+    rf"|(?:(?:up|down)grad|updat|bump|pinn?)\w* (?:the |my )?`?(?:py)?{_SOMETHING_ELSE}`? to){_FILLER}{{0,30}}$",
     re.IGNORECASE | re.ASCII,
 )
 _RUNTIME_NAME = (
