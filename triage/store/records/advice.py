@@ -8,6 +8,7 @@ from triage.domain.advice import Advice, Advised, Explanation
 from triage.domain.history import History
 from triage.store.columns import StoredJSON
 from triage.store.database import batches, put
+from triage.store.records.drafts import FROM_A_PERSON
 from triage.store.records.runs import load_runs
 from triage.store.tables import DIGEST, filings, members, metadata, reports
 
@@ -60,7 +61,7 @@ def unexplained_reports(connection: sa.Connection, bug_ids: Sequence[int]) -> di
     """Those whose printed tensors have not been looked at, each with its digest."""
     current = printed_explanations.c.content_digest == reports.c.content_digest
     looked_at = sa.exists().where(printed_explanations.c.report_id == reports.c.id, current)
-    query = sa.select(reports.c.id, reports.c.content_digest).join(filings).where(~looked_at)
+    query = sa.select(reports.c.id, reports.c.content_digest).join(filings).where(FROM_A_PERSON, ~looked_at)
     parts = (query.where(filings.c.bug_id.in_(batch)) for batch in batches(bug_ids))
     return {row.id: row.content_digest for part in parts for row in connection.execute(part)}
 

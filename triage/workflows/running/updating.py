@@ -48,6 +48,9 @@ def bring_up_to_date(
             busy = list(bug_ids) if force else bugs_with_work(connection, bug_ids, runners)
         # Minimizing comes between the first look and the repeats, so that both forms share new parents.
         campaign.run(busy, first_look_only=True, force=force)
+        with workspace.database.read() as connection:
+            # Most are settled by that, and every later step would read them again.
+            busy = bugs_with_work(connection, busy, campaign.runners)
         tried: set[str] = set()
         if minimize:
             # Before the reducer, which would keep all of a model's faults to keep its history.
