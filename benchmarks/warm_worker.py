@@ -38,7 +38,7 @@ def main() -> None:
         desk = Desk(root / "desk").borrow(Locations.from_environment().cache, *versions)
         with (
             served_by_command(desk) as visitor,
-            running_worker(desk, TRIAGE_HUNT_BUDGET="off", TRIAGE_KEEP_WARM="1h") as worker,
+            running_worker(desk, TRIAGE_HUNT_BUDGET="off", TRIAGE_KEEP_WARM="1h", TRIAGE_WORKER_POLL="0.25") as worker,
         ):
             worker.until(lambda: worker.events("listening"))
             through_the_page(visitor, _WARMING)

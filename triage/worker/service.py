@@ -12,6 +12,7 @@ from triage.store.database import DatabaseUnavailable, sqlite_file
 from triage.store.service.boards import load_boards, no_such_board
 from triage.store.service.checkpoints import look_again_at_timeouts
 from triage.store.service.jobs import workload
+from triage.store.service.requests import last_request_id
 from triage.store.service.upkeep import forget_the_old, make_everything_due
 from triage.store.service.workers import clear_error, record_error
 from triage.worker.executor import Executor
@@ -65,6 +66,7 @@ class Worker:
         self._hunts = HuntPlanner(workspace, options.once)
         self._reruns = RerunPlanner(workspace.database, workspace.settings.batch_size)
         self._cleanup_at = 0.0
+        self._last_request = 0
         self._failures: dict[Message, Message] = {}
         self._failure: TriageError | None = None
         self._loop = threading.Thread(target=self._plan_until_stopped, name="planning", daemon=True)
@@ -109,7 +111,17 @@ class Worker:
                     self._failure = TriageError(cause_of(error))
                     return
                 self._stopping.wait(1)
-            self._wake.wait(_SECONDS_BETWEEN_PASSES)
+            self._rest()
+
+    def _rest(self) -> None:
+        """A new request ends it early, as someone is waiting."""
+        deadline = time.monotonic() + _SECONDS_BETWEEN_PASSES
+        while (left := deadline - time.monotonic()) > 0 and not self._wake.wait(min(left, self._settings.worker_poll)):
+            # The next pass meets any trouble again, and reports it.
+            with suppress(TriageError), self._database.read() as connection:
+                seen, self._last_request = self._last_request, last_request_id(connection)
+                if seen != self._last_request:
+                    return
 
     def _pass(self) -> bool:
         """Says whether nothing is left to do."""

@@ -150,6 +150,10 @@ def list_requests(connection: sa.Connection, limit: int = 50) -> list[Request]:
     return list(map(_request, connection.execute(sa.select(requests).order_by(requests.c.id.desc()).limit(limit))))
 
 
+def last_request_id(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(requests.c.id))) or 0
+
+
 def open_requests(connection: sa.Connection) -> list[Request]:
     return list(map(_request, connection.execute(sa.select(requests).where(_OPEN).order_by(requests.c.id))))
 
