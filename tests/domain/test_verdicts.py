@@ -246,3 +246,8 @@ def test_only_a_stand_in_that_fails_as_reported_is_repeated(outcome, is_repeated
     theirs, stand_in = stand_in_for_wrong_values(runs("2.3.0", outcome, 1), runs("2.3.2", "pass", 1))
     due = shortfalls(stand_in.history, [place("2.3.0"), place("2.3.2")], theirs.role_in_runs(stand_in), False)
     assert len(due) == (2 if is_repeated else 0)
+
+
+def test_an_error_that_ends_a_verdict_has_one_full_stop():
+    failure = Signature("build", "ValueError", line="Please fix the model.")
+    assert str(verdict_of(bug(member(runs(OLD, "error", signature=failure)))).summary).endswith("the model.")

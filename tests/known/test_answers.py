@@ -222,6 +222,7 @@ def test_the_log_is_asked_for_once(workspace):
         ("The conversion crashes\nI have run onnxsim on it.", "optimization_level", "onnxsim"),
         ("The conversion of my tflite model crashes", "optimization_level", "onnx"),
         ("yolov8 gives wrong results\nThe official model works fine.", "Python demo", "own model fails too"),
+        ("yolov8 结果异常\n官方模型也不正常。", "自带的模型也不对", "Please send us"),
     ],
 )
 def test_first_aid_leaves_out_what_the_poster_has_done_or_cannot_do(workspace, post, kept, left_out):

@@ -114,11 +114,11 @@ class Signature:
 
     @property
     def described(self) -> Message:
-        """An error stays in the toolkit's own words."""
+        """An error stays in the toolkit's own words, but for a full stop, as it is put into our sentences."""
         if self.kind == REFUSED:
             return Message("title.refused")
         code = _MISMATCH_CODES.get(str(self)) if self.kind == MISMATCH else None
-        return Message(code) if code else verbatim(str(self))
+        return Message(code) if code else verbatim(str(self).removesuffix("."))
 
     def __str__(self) -> str:
         if self.kind == MISMATCH:

@@ -45,9 +45,9 @@ PHRASES = {
         r"|自己|自训练|自定义(数据|模型|训练)|我.{0,12}训练|训练了"
     ),
     "sample-works": (
-        r"(official|provided|stock|sample|example|zoo|demo|sdk)\S* (\S+ ){0,3}"
+        r"(official|provided|stock|sample|example|zoo|demo|sdk)\S{0,20} (\S{1,30} ){0,3}"
         r"(works|runs|is) (fine|well|ok|correct|right)"
-        r"|(官方|自带|提供|示例|demo|sdk)[^，,。]{0,30}(正常|正确|没有?问题)"
+        r"|(官方|自带|提供|示例|demo|sdk)[^，,。]{0,30}[^不，,。](正常|正确|没有?问题)"
     ),
     "how-to": r"how (to|(do|can|could|should|would) (i|we|you|one))\b|如何|怎么|怎样",
 }

@@ -50,7 +50,7 @@ _REQUESTED = re.compile(
     _FLAGS,
 )
 _STILL_TO_FIX = re.compile(
-    r"(?:\b(?:how (?:to|(?:can|do|should) (?:I|we))|(?:need|want|trying|help(?: me)?|way|order) to) (?:\w+ly )?"
+    r"(?:\b(?:how (?:to|(?:can|do|should) (?:I|we))|(?:need|want|trying|help(?: me)?) to) (?:\w+ly )?"
     rf"|(?:如何|怎[么样]|想要?)(?:才能|去)?)(?:{_FIX})",
     _FLAGS,
 )
