@@ -116,6 +116,7 @@ def test_no_printed_text_makes_it_raise(first, second):
     "post",
     [
         "From ONNX:\nlogits [1, 2] are [0.5 1.5]\n\nFrom RKNN:\nlogits [1, 2] are [2.5 0.25]",
+        "tensorflow: [0.5 1.5]\nrknn: [2.5 0.25]",
         "rknn was given [1, 2], and onnx says [0.5 1.5]\nrknn says [2.5 0.25]",
     ],
 )

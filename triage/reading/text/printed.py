@@ -70,8 +70,8 @@ def _is_whole_and_short(values: Array) -> bool:
 
 def _role(lead_in: str) -> str | None:
     """By the nearest words that tell. A heading may stand above a line such as "output [1, 5]:"."""
-    parts = re.split(r"\n|\[[\d, ]+\]", lead_in.replace("tensor", "").replace("array", ""))
-    worded = [part for part in parts if re.search(r"[^\W\d]", part)]
+    parts = re.split(r"\n|\[[\d, ]+\]", lead_in)
+    worded = [part for part in parts if re.search(r"[^\W\d]", part.replace("tensor", "").replace("array", ""))]
     return next(filter(None, map(_role_in, reversed(worded[-_PARTS_OF_A_LEAD_IN:]))), None)
 
 
