@@ -21,9 +21,9 @@ _ON_THE_HUB = re.compile(
 _OWNER_AND_NAME = re.compile(r"(?<![\w./-])[\w-]+/[\w.-]*\w(?![\w/-])", re.ASCII)
 _SPEAKS_OF_THE_HUB = re.compile(r"hugging ?face|transformers|\bhf\b", _FLAGS)
 _TIMM_NAME = re.compile(r"(?<![\w./-])[a-z][a-z0-9]*(?:_[a-z0-9]+)+(?:\.\w*in\d+k\w*)?", re.ASCII)
-# Its graph is then only a part of theirs.
 # Its name mostly comes with the example that the script was copied from.
 _A_LOG_FILE = re.compile(r"\b\w{1,60}\.log\b", _FLAGS)
+# Its graph is then only a part of theirs.
 _AS_A_PART = re.compile(r"backbone|主干|骨干|yolo|ssd|retina|rcnn|u-?net|ocr", _FLAGS)
 
 
